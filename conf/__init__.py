@@ -1,0 +1,1 @@
+"""Hydra groups that ship with simstudy."""

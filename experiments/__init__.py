@@ -1,0 +1,1 @@
+"""Published studies, rerun on the public interface."""

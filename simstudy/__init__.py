@@ -1,0 +1,38 @@
+"""Exact, paired, resumable Monte-Carlo studies of penalized regression."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from simstudy import plot, theory
+    from simstudy.api.fit import fit
+    from simstudy.api.replay import replay
+    from simstudy.api.run import run
+    from simstudy.cube.reader import open_cube
+    from simstudy.measures import compare, summarize
+
+__all__ = ["compare", "fit", "open_cube", "plot", "replay", "run", "summarize", "theory"]
+
+# The libraries behind these names take seconds to import, so each loads on first use.
+_HOMES = {
+    "compare": "measures",
+    "fit": "api.fit",
+    "open_cube": "cube.reader",
+    "replay": "api.replay",
+    "run": "api.run",
+    "summarize": "measures",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"simstudy.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("simstudy")
+    raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,37 @@
+"""Every variable of a cube: its dimensions after the grid's axes, and its meaning."""
+
+from typing import NamedTuple
+
+FORMAT = 1
+
+
+class Variable(NamedTuple):
+    dims: tuple[str, ...]
+    meaning: str
+
+
+_FIT = ("estimator", "replicate")
+_INTERVAL = ("estimator", "interval", "replicate")
+
+VARIABLES = {
+    "estimate": Variable((*_FIT, "coef"), "the estimate; zeros are exact"),
+    "intercept": Variable(_FIT, "the fitted intercept; 0 where none is fitted"),
+    "tuning": Variable(_FIT, "the mu that was used"),
+    "model_error": Variable(_FIT, "(estimate - truth)' Omega (estimate - truth)"),
+    "kkt": Variable(_FIT, "the fit's distance from optimality, without units"),
+    "at_grid_end": Variable(_FIT, "1 where a tuning rule chose the last mu of its grid, else 0"),
+    "seconds": Variable(_FIT, "seconds per fit, with `timing: true`"),
+    "status": Variable(_FIT, "0 not run, 1 ok, 2 not converged, 3 failed, 4 not applicable"),
+    "se": Variable((*_INTERVAL, "coef"), "the interval's standard error"),
+    "lower": Variable((*_INTERVAL, "coef"), "the interval's lower end"),
+    "upper": Variable((*_INTERVAL, "coef"), "the interval's upper end"),
+    "interval_status": Variable(_INTERVAL, "as status"),
+    # What is known of a cell before any draw. A random `truth` also has `replicate`.
+    "truth": Variable(("coef",), "the true coefficients"),
+    "sample_size": Variable((), "the design's n"),
+    "noise_sd": Variable((), "the design's sigma"),
+    "null_error": Variable((), "truth' Omega truth, the model error of estimating 0"),
+    "oracle_sd": Variable(("coef",), "sd of the oracle's normal law; 0 off the true support"),
+    "ols_sd": Variable(("coef",), "sigma sqrt(inv(Omega)_jj / n)"),
+    "nominal": Variable(("interval",), "the interval's level"),
+}
