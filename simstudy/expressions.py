@@ -115,8 +115,17 @@ def evaluate(
     text: str,
     names: Mapping[str, Any],
     functions: Mapping[str, Callable[..., Any]] = FUNCTIONS,
+    *,
+    number: Callable[[float], Any] = float,
+    power: Callable[[Any, Any], Any] = operator.pow,
 ) -> Any:
-    """The value of `text`. With symbolic `names` and `functions` the value is symbolic."""
+    """The value of `text`. With symbolic `names` and `functions` the value is symbolic.
+
+    `number` converts each numeric literal and `power` takes powers, so that `1/3` can stay exact.
+    """
+
+    def literal(node: ast.Constant) -> Any:
+        return number(node.value) if isinstance(node.value, float) else node.value
 
     def look_up(node: ast.Name) -> Any:
         if node.id == "inf":
@@ -126,7 +135,9 @@ def evaluate(
         value = names[node.id]
         return float(value) if isinstance(value, int) else value
 
-    evaluator = SimpleEval(operators=_OPERATORS, functions=dict(functions), names=look_up)
+    operators = _OPERATORS | {ast.Pow: power}
+    evaluator = SimpleEval(operators=operators, functions=dict(functions), names=look_up)
+    evaluator.nodes[ast.Constant] = literal
     try:
         value = evaluator.eval(text, previously_parsed=parse(text))
     except InputError:
