@@ -1,0 +1,1 @@
+"""The cube: its schema, and writing, growing and opening it."""

@@ -4,6 +4,19 @@ from typing import NamedTuple
 
 FORMAT = 1
 
+Label = int | float | bool | str
+
+
+class Layer(NamedTuple):
+    """What is computed and marked done together: an estimator's fits, or one of its intervals."""
+
+    estimator: str
+    interval: str | None = None
+
+    @property
+    def status(self) -> str:
+        return "status" if self.interval is None else "interval_status"
+
 
 class Variable(NamedTuple):
     dims: tuple[str, ...]
@@ -35,3 +48,4 @@ VARIABLES = {
     "ols_sd": Variable(("coef",), "sigma sqrt(inv(Omega)_jj / n)"),
     "nominal": Variable(("interval",), "the interval's level"),
 }
+NAMES = frozenset({*VARIABLES, *_INTERVAL, "coef", "estimator_kind", "row", "col"})

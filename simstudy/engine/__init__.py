@@ -1,0 +1,1 @@
+"""Planning the missing work, and running it."""

@@ -1,0 +1,1 @@
+"""Estimators: the kinds and their tuning rules."""

@@ -1,0 +1,1 @@
+"""Intervals around the estimates."""

@@ -1,0 +1,1 @@
+"""From text to a validated study: composition, expressions and the grid."""

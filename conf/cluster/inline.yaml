@@ -1,0 +1,2 @@
+# This process, as a debugger needs.
+kind: inline

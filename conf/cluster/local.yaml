@@ -1,0 +1,3 @@
+# Dask workers on this machine.
+kind: local
+workers: null  # one for each core

@@ -1,0 +1,152 @@
+"""The data of one replicate, drawn again."""
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from simstudy.components import to_number
+from simstudy.cube.reader import open_cube
+from simstudy.cube.schema import Label
+from simstudy.cube.store import Location
+from simstudy.designs.drawn import require_rows
+from simstudy.designs.sample import Sample, fold_labels
+from simstudy.designs.streams import DRAWS
+from simstudy.engine.tasks import Stretch, compute, one_thread
+from simstudy.errors import InputError, under, unknown
+from simstudy.estimators.estimator import Values
+from simstudy.solvers.arrays import Floats, Ints
+from simstudy.study.cell import Cell
+from simstudy.study.stored import stored_cell, stored_studies
+
+
+@dataclass
+class Replicate:
+    """What every estimator saw. The rows are drawn when they are first asked for."""
+
+    cell: Cell
+    seed: int
+    labels: dict[str, Label]
+    number: int
+
+    @cached_property
+    def _sample(self) -> Sample:
+        assert self.cell.design is not None
+        return self.cell.design.draw(self.seed, self.number, 1)
+
+    @cached_property
+    def _data(self) -> tuple[Floats, Floats]:
+        return _rows(self._sample)
+
+    @property
+    def X(self) -> Floats:
+        return self._data[0]
+
+    @property
+    def y(self) -> Floats:
+        return self._data[1]
+
+    @property
+    def truth(self) -> Floats:
+        return self._sample.truth[0].copy()
+
+    @property
+    def sigma(self) -> float:
+        return self._sample.sigma
+
+    @property
+    def cov(self) -> Floats:
+        """Omega, which `fit` takes for the rule `best`."""
+        return self.cell.design.omega(np.arange(self._sample.p))  # type: ignore[union-attr]
+
+    def folds(self, count: int) -> Ints:
+        """Each row's fold, from 0."""
+        if not 2 <= count <= self._sample.n:
+            raise InputError(f"give between 2 and {self._sample.n} folds, not {count}")
+        return fold_labels(self._sample.n, operator.index(count))
+
+    @property
+    def validation(self) -> tuple[Floats, Floats]:
+        """X and y of the validation sample, of the size that the study's rules ask for."""
+        rules = (each.definition().get("mu") for each in self.cell.estimators.values())
+        sizes = {r["n"] for r in rules if isinstance(r, dict) and r["kind"] == "validation"}
+        if len({size or self._sample.n for size in sizes}) > 1:
+            raise InputError(
+                "the study has validation samples of several sizes; use validation_of(n)"
+            )
+        return self.validation_of(sizes.pop() if sizes else None)
+
+    def validation_of(self, n: int | None) -> tuple[Floats, Floats]:
+        return _rows(self._sample.validation(n))
+
+    def refit(self) -> dict[str, Values]:
+        """Each estimator's variables, computed as in the run."""
+        layers = tuple(layer for layer in self.cell.layers if layer.interval is None)
+        with one_thread():
+            parcels = compute(
+                Stretch((), self.cell, layers, self.number, self.number + 1), self.seed
+            )
+        return {
+            each.layer.estimator: {name: array[0] for name, array in each.values.items()}
+            for each in parcels
+        }
+
+
+def _rows(sample: Sample) -> tuple[Floats, Floats]:
+    require_rows(sample.n, sample.p, "replaying X and y")
+    with one_thread():
+        x = np.ascontiguousarray(sample.rows.columns[0, :-1].T)
+        return x, x @ sample.origin[0] + sample.rows.noise[0]
+
+
+def replay(cube: xr.Dataset | Location, /, **where: Any) -> Replicate:
+    """The replicate at `where`: a label on each axis of the grid, and `replicate`.
+
+    An axis may be left out if the cube has a single label on it. Any replicate can be replayed,
+    whether it has been run or not. `estimator` keeps only that one for `refit`.
+    """
+    dataset = cube if isinstance(cube, xr.Dataset) else open_cube(cube)
+    studies = stored_studies(dataset.attrs)
+    if dataset.attrs["draws"] != DRAWS:
+        raise InputError("this cube was drawn by another version of simstudy; replay it with that")
+    dims = [*studies[-1].axes, "replicate"]
+    for name in where:
+        if name not in (*dims, "estimator"):
+            raise InputError(unknown("axis", name, [*dims, "estimator"]))
+    for name in dims:
+        if name not in where:
+            if name not in dataset.coords or dataset[name].size != 1:
+                raise InputError(f"say which, as {name}=...", name)
+            where[name] = dataset[name].item()
+    labels = {
+        name: _label(name, where[name], [k for s in studies for k in s.axes[name]])
+        for name in dims[:-1]
+    }
+    with under("replicate"):
+        number = to_number(np.asarray(where["replicate"]).item(), {})
+        if not (0 <= number < 2**53 and number.is_integer()):
+            raise InputError(f"give a whole number from 0, not {number:g}")
+    cell = stored_cell(studies, labels)
+    if cell.design is None:
+        raise InputError("the study leaves this cell out, so it has no data")
+    if "estimator" in where:
+        name = where["estimator"]
+        if name not in cell.estimators:
+            raise InputError(unknown("estimator in this cell", name, cell.estimators))
+        cell = Cell(cell.design, {name: cell.estimators[name]})
+    return Replicate(cell, studies[-1].seed, labels, int(number))
+
+
+def _label(name: str, given: Any, labels: list[Any]) -> Any:
+    """The command line gives every label as text."""
+    given = np.asarray(given).item()
+    for label in labels:
+        if given == label or str(given).lower() == str(label).lower() != str(label):
+            return label
+    if isinstance(given, str) and not isinstance(labels[0], str):
+        with under(name):
+            return _label(name, to_number(given, {}), labels)
+    raise InputError(unknown("label", given, dict.fromkeys(labels)), name)

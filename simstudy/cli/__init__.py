@@ -1,0 +1,90 @@
+"""The command line. Each command is a module, imported only when it runs."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from simstudy.errors import InputError, RunError
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    main = argparse.ArgumentParser(
+        prog="simstudy", description="Monte-Carlo studies of penalized regression."
+    )
+    main.add_argument("--version", action="store_true", help="print the version")
+    commands = main.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str, subject: str = "") -> argparse.ArgumentParser:
+        parser = commands.add_parser(name, help=summary, description=summary)
+        if subject == "study":
+            parser.add_argument("study", metavar="STUDY", help="a YAML file, or a packaged name")
+            parser.add_argument(
+                "overrides", nargs="*", metavar="key=value", help="such as grid.n=50,100"
+            )
+        elif subject == "cube":
+            parser.add_argument("cube", metavar="CUBE", help="such as results/toeplitz.zarr")
+        return parser
+
+    run = command("run", "compute what a study's cube lacks, and write its report", "study")
+    run.add_argument("--out", metavar="CUBE", help="by default results/NAME.zarr")
+    run.add_argument("--no-report", action="store_true", help="write only the cube")
+    run.add_argument(
+        "--redo", action="append", default=[], metavar="ESTIMATOR", help="recompute this one"
+    )
+    run.add_argument("--overwrite", action="store_true", help="delete the cube and start again")
+
+    command("plan", "count a study's cells and fits; estimate its time and disk", "study")
+    command("status", "count a cube's finished, missing and failed fits", "cube")
+
+    report = command("report", "write a cube's report, or its table", "cube")
+    report.add_argument("--out", metavar="FILE", help="by default beside the cube")
+
+    replay = command("replay", "draw one replicate again and refit it", "cube")
+    replay.add_argument(
+        "where", nargs="*", metavar="name=label", help="each axis, replicate, and maybe estimator"
+    )
+
+    reproduce = command("reproduce", "rerun a published study and draw its figures")
+    reproduce.add_argument("name", metavar="NAME", help="an experiment, or all")
+    reproduce.add_argument("--out", metavar="DIR", default="results", help="by default results")
+
+    command("list", "show the packaged studies, the experiments and the kinds")
+    return main, commands.choices
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 2 bad input, 1 anything else."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser, commands = _parsers()
+    if not words or words[0] not in commands:
+        if parser.parse_args(words).version:
+            print("simstudy", import_module("simstudy").__version__)
+        else:
+            parser.print_help()
+        return 0
+    arguments = commands[words[0]].parse_intermixed_args(words[1:])
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            import_module(f"{__name__}.{words[0]}").main(arguments)
+    except InputError as error:
+        _say(error)
+        return 2
+    except BrokenPipeError:  # as under `| head`
+        return 1
+    except (RunError, OSError) as error:
+        _say(error)
+        return 1
+    except KeyboardInterrupt:
+        go_on = " Finished work is kept; the same command goes on from there."
+        if getattr(arguments, "overwrite", False) or getattr(arguments, "redo", None):
+            go_on = " Finished work is kept; to go on, run it without --overwrite or --redo."
+        _say("stopped." + (go_on if words[0] in ("run", "reproduce") else ""))
+        return 1
+    return 0
+
+
+def _say(message: object) -> None:
+    print(f"simstudy: {message}", file=sys.stderr)

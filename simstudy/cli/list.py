@@ -1,0 +1,55 @@
+"""`simstudy list`."""
+
+import inspect
+import pkgutil
+from argparse import Namespace
+from collections.abc import Mapping
+from importlib import import_module
+
+from simstudy.designs.covariance import Covariance
+from simstudy.designs.design import Design
+from simstudy.designs.noise import Noise
+from simstudy.designs.predictors import Predictors
+from simstudy.designs.theta import Theta
+from simstudy.engine.cluster import Cluster
+from simstudy.estimators.estimator import Estimator
+from simstudy.estimators.tuning import Rule
+from simstudy.intervals.interval import Interval
+from simstudy.study.compose import packaged
+
+FAMILIES = (Design, Predictors, Covariance, Theta, Noise, Estimator, Rule, Interval, Cluster)
+
+
+def main(_: Namespace) -> None:
+    _section("Studies (simstudy run NAME)", _described("study"))
+    package = import_module("simstudy.experiments")
+    names = [each.name for each in pkgutil.iter_modules(package.__path__) if each.ispkg]
+    experiments = {name: _summary(import_module(f"{package.__name__}.{name}")) for name in names}
+    _section("Experiments (simstudy reproduce NAME)", experiments)
+    for group in ("design", "estimators"):
+        _section(f"Group {group} ({group}=NAME, or under `defaults:`)", _described(group))
+    for family in FAMILIES:
+        kinds = {kind: _summary(family.named(kind)) for kind in family.kinds()}
+        _section(f"Kinds of {family.family}", kinds)
+
+
+def _described(group: str) -> dict[str, str]:
+    """Each file's opening comment."""
+    return {
+        name: next(
+            line[2:] for line in path.read_text("utf-8").splitlines() if "@package" not in line
+        )
+        for name, path in packaged(group).items()
+    }
+
+
+def _summary(documented: object) -> str:
+    return (inspect.getdoc(documented) or "").partition("\n")[0]
+
+
+def _section(title: str, lines: Mapping[str, str]) -> None:
+    print(title)
+    width = max([16, *map(len, lines)])
+    for name, summary in lines.items():
+        print(f"  {name:{width}}  {summary}")
+    print()

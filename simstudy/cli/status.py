@@ -1,0 +1,29 @@
+"""`simstudy status`."""
+
+from argparse import Namespace
+
+from simstudy import status
+from simstudy.cli.terminal import print_table
+from simstudy.cube.store import Address
+from simstudy.engine.census import census
+
+
+def main(arguments: Namespace) -> None:
+    counts, damaged = census(Address.of(arguments.cube))
+    order = (status.OK, status.NOT_CONVERGED, status.FAILED, status.NOT_RUN, status.NOT_APPLICABLE)
+    print_table(
+        ["", "done", "not converged", "failed", "missing", "not applicable"],
+        [
+            [" / ".join(filter(None, layer)), *(f"{each[code]:,}" for code in order)]
+            for layer, each in counts.items()
+        ],
+    )
+    missing = sum(each[status.NOT_RUN] for each in counts.values())
+    asked = sum(each.sum() - each[status.NOT_APPLICABLE] for each in counts.values())
+    if damaged:
+        print(f"\nDamaged or lost, and so counted as missing: {damaged} chunks.")
+    if missing:
+        share = 100 * (asked - missing) // asked
+        print(f"\n{share}% done. Unless it is running, run the study again to finish it.")
+    else:
+        print("\nComplete.")

@@ -1,0 +1,174 @@
+"""Components: the `{kind: NAME, ...options}` entries of a study.
+
+A family (estimators, noises, ...) is a direct subclass of `Component`. Its kinds are subclasses of
+that with a `kind`, their options as fields and their help text as the docstring.
+"""
+
+import math
+import numbers
+import pkgutil
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from simstudy.errors import InputError, unknown
+from simstudy.expressions import evaluate
+
+
+def to_number(value: Any, names: Mapping[str, Any]) -> float:
+    """A number, or the value of an expression."""
+    number: Any = evaluate(value, names) if isinstance(value, str) else value
+    if isinstance(number, bool | np.bool_) or not issubclass(type(number), numbers.Real):
+        raise InputError(f"expected a number or an expression, not {value!r}")
+    if not -math.inf <= number <= math.inf:
+        raise InputError(f"{value!r} is NaN; give a number")
+    if abs(number) > 1e150 and number not in (math.inf, -math.inf):
+        raise InputError("this number is too large; the limit is 1e150")
+    return float(number) + 0.0
+
+
+def to_integer(value: Any, names: Mapping[str, Any]) -> int:
+    number = to_number(value, names)
+    if math.isinf(number) or abs(number - round(number)) > 1e-9:
+        raise InputError(f"expected a whole number, not {number:g}; round() makes one")
+    return round(number)
+
+
+def _number(value: Any, info: ValidationInfo) -> float:
+    return to_number(value, info.context or {})
+
+
+def _integer(value: Any, info: ValidationInfo) -> int:
+    return to_integer(value, info.context or {})
+
+
+_RESOLVE = BeforeValidator(_number)
+Number = Annotated[float, Field(allow_inf_nan=False), _RESOLVE]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _RESOLVE]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _RESOLVE]
+Weight = Annotated[float, Field(ge=0), _RESOLVE]
+Share = Annotated[float, Field(ge=0, le=1), _RESOLVE]
+Fraction = Annotated[float, Field(gt=0, lt=1), _RESOLVE]
+Integer = Annotated[int, BeforeValidator(_integer)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_integer)]
+
+
+class Options(BaseModel):
+    """Checked options. Their numbers may be expressions."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, validate_default=True)
+
+    @classmethod
+    def resolve(cls, written: Any, names: Mapping[str, Any] | None = None) -> Self:
+        """What `written` means where expressions see `names`."""
+        try:
+            return cls.model_validate(written, context=names)
+        except ValidationError as error:
+            raise _explain(error) from None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, written: Any, handler: Any, info: ValidationInfo) -> Any:
+        if isinstance(written, cls):
+            return written
+        chosen, options = cls._choose(written)
+        if chosen is not cls:
+            return chosen.model_validate(options, context=info.context)
+        if not isinstance(options, Mapping):
+            raise InputError(f"expected keys and values, not {options!r}")
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in options:
+            if key not in valid:
+                raise InputError(unknown("key", key, valid) + _split_hint(key), str(key))
+        return handler(options)
+
+    @classmethod
+    def _choose(cls, written: Any) -> tuple[type["Options"], Any]:
+        return cls, written
+
+    def definition(self) -> dict[str, Any]:
+        """Every option, defaults included, as plain data."""
+        return {name: _plain(getattr(self, name)) for name in type(self).model_fields}
+
+
+class Component(Options):
+    kind: ClassVar[str] = ""
+    # Set by a family: what users call it, the kind it defaults to, and the package (if any) that
+    # has a module for each kind. Only the modules in use are imported.
+    family: ClassVar[str]
+    default_kind: ClassVar[str | None] = None
+    home: ClassVar[str | None] = None
+
+    @classmethod
+    def kinds(cls) -> list[str]:
+        modules = pkgutil.iter_modules(import_module(cls.home).__path__) if cls.home else ()
+        return sorted({each.kind for each in cls._loaded()} | {each.name for each in modules})
+
+    @classmethod
+    def named(cls, kind: Any) -> type[Self]:
+        for each in cls._loaded():
+            if each.kind == kind:
+                return each
+        if kind not in cls.kinds():
+            raise InputError(unknown(cls.family, kind, cls.kinds()))
+        import_module(f"{cls.home}.{kind}")
+        return cls.named(kind)
+
+    @classmethod
+    def _loaded(cls) -> Iterator[type[Self]]:
+        for subclass in cls.__subclasses__():
+            if subclass.kind:
+                yield subclass
+            yield from subclass._loaded()
+
+    @classmethod
+    def _choose(cls, written: Any) -> tuple[type[Options], Any]:
+        if cls.kind:
+            return cls, written
+        options = dict(written) if isinstance(written, Mapping) else {"kind": written}
+        kind = options.pop("kind", cls.default_kind)
+        if kind is None:
+            for key in options:
+                if "did you mean" in unknown("key", key, ["kind"]):
+                    raise InputError(unknown("key", key, ["kind"]), str(key))
+            raise InputError(f"give this {cls.family} a `kind`: {', '.join(cls.kinds())}")
+        return cls.named(kind), options
+
+    def definition(self) -> dict[str, Any]:
+        return {"kind": self.kind} | super().definition()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Options):
+        return value.definition()
+    return [_plain(each) for each in value] if isinstance(value, tuple) else value
+
+
+def _split_hint(key: Any) -> str:
+    split = str(key).count(")") > str(key).count("(")
+    return ". Inside {...} YAML splits an expression at its comma: quote it" if split else ""
+
+
+def _explain(error: ValidationError) -> InputError:
+    """The first fault, with its dotted key."""
+    fault = error.errors(include_url=False)[0]
+    path = [str(part) for part in fault["loc"]]
+    cause = fault.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return InputError(cause.problem, ".".join([*path, cause.key]).strip("."))
+    if fault["type"] == "missing":
+        return InputError("this key is required; add it", ".".join(path))
+    rule = fault["msg"].replace("Input should", "must").replace("a valid tuple", "a list")
+    rule = rule.replace("Tuple should", "must").replace(" after validation", "")
+    return InputError(f"{rule} (got {repr(fault['input'])[:80]})", ".".join(path))

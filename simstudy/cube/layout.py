@@ -1,0 +1,158 @@
+"""The shape of a cube, and its division into tiles."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.cube.schema import VARIABLES, Label, Layer
+
+# A chunk costs a millisecond however small it is, and a tile is held in memory whole.
+CHUNK_BYTES = 8 << 20
+TILE_BYTES = 48 << 20
+MAX_ROWS = 1 << 18
+
+
+class Tile(NamedTuple):
+    """A box of cells and a range of replicates: one chunk of each variable in each layer."""
+
+    cells: tuple[slice, ...]
+    replicates: slice
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(each.stop - each.start for each in (*self.cells, self.replicates))
+
+    def positions(self) -> Iterator[tuple[int, ...]]:
+        return product(*(range(each.start, each.stop) for each in self.cells))
+
+    def inside(self, position: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(i - each.start for i, each in zip(position, self.cells, strict=True))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Labels are in order of arrival. The cube's attributes hold this, as the last word on it."""
+
+    axes: dict[str, list[Label]]
+    replicates: int
+    coefs: int
+    random_truth: bool
+    # For each name: its kind ("" if that varies), and the variables that it writes.
+    kinds: dict[str, str]
+    estimators: dict[str, list[str]]
+    intervals: dict[str, list[str]]
+    chunks: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def labels(self) -> dict[str, list[Any]]:
+        named: dict[str, list[Any]] = {
+            "estimator": list(self.estimators),
+            "coef": list(range(1, self.coefs + 1)),
+        }
+        return self.axes | named | ({"interval": list(self.intervals)} if self.intervals else {})
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return {dim: len(each) for dim, each in self.labels.items()} | {
+            "replicate": self.replicates
+        }
+
+    @cached_property
+    def results(self) -> list[str]:
+        """The variables that have a value for each replicate."""
+        used = {name for layer in self.layers for name in (*self.written(layer), layer.status)}
+        return [name for name in VARIABLES if name in used] + ["truth"] * self.random_truth
+
+    @property
+    def facts(self) -> list[str]:
+        """The variables that do not."""
+        return [
+            name
+            for name in VARIABLES
+            if "replicate" not in self.dims(name) and set(self.dims(name)) <= self.sizes.keys()
+        ]
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [Layer(e, i) for e in self.estimators for i in (None, *self.intervals)]
+
+    def written(self, layer: Layer) -> list[str]:
+        if layer.interval is None:
+            return self.estimators[layer.estimator]
+        return self.intervals[layer.interval]
+
+    def dims(self, name: str) -> tuple[str, ...]:
+        random = ("replicate",) if name == "truth" and self.random_truth else ()
+        return (*self.axes, *random, *VARIABLES[name].dims)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self.sizes[dim] for dim in self.dims(name))
+
+    def coordinate(self, dim: str) -> np.ndarray:
+        labels = self.labels[dim]
+        return np.array(labels, object if isinstance(labels[0], str) else None)
+
+    def index(self, name: str, tile: Tile, layer: Layer) -> tuple[Any, ...]:
+        """Where a variable has this tile of this layer."""
+        named = {"estimator": layer.estimator, "interval": layer.interval}
+        place = [self.labels[dim].index(named[dim]) for dim in named if dim in self.dims(name)]
+        return (*tile.cells, *place, tile.replicates)
+
+    def tiles(self, replicates: int | None = None) -> Iterator[Tile]:
+        """Those that hold any of the first `replicates`."""
+
+        def pieces(dim: str, stop: int) -> Iterator[slice]:
+            step = self.chunks[dim]
+            return (slice(at, min(at + step, self.sizes[dim])) for at in range(0, stop, step))
+
+        boxes = list(product(*(pieces(dim, self.sizes[dim]) for dim in self.axes)))
+        for span in pieces("replicate", replicates or self.replicates):
+            yield from (Tile(box, span) for box in boxes)
+
+    def row_bytes(self, layer: Layer) -> int:
+        widths = (self.coefs if "coef" in VARIABLES[v].dims else 1 for v in self.written(layer))
+        return 1 + 8 * sum(widths)
+
+    def chunked(self) -> "Layout":
+        """With the chunk shape that the cube keeps for life."""
+        row = sum(map(self.row_bytes, self.layers))
+        rows = max(min(MAX_ROWS, CHUNK_BYTES // (8 * self.coefs), TILE_BYTES // row), 1)
+        chunks, room = {}, max(rows // max(self.replicates, 1000), 1)
+        for name in reversed(self.axes):
+            chunks[name] = _evenly(self.sizes[name], room)
+            room //= chunks[name]
+        # A small study gets room to grow into, or growth would make many small files.
+        longest = max(self.replicates, min(8192, 65536 // math.prod(chunks.values())))
+        length = _evenly(longest, max(rows // math.prod(chunks.values()), 1))
+        others = {"estimator": 1, "interval": 1, "replicate": length, "coef": self.coefs}
+        return replace(self, chunks=chunks | others)
+
+    def grown(self, other: "Layout") -> "Layout":
+        """With room for `other` too."""
+        return replace(
+            self,
+            axes={name: _union(labels, other.axes[name]) for name, labels in self.axes.items()},
+            replicates=max(self.replicates, other.replicates),
+            coefs=max(self.coefs, other.coefs),
+            kinds=self.kinds | other.kinds,
+            estimators=_unions(self.estimators, other.estimators),
+            intervals=_unions(self.intervals, other.intervals),
+        )
+
+
+def _evenly(length: int, most: int) -> int:
+    """The size of the fewest equal pieces that are no longer than `most`."""
+    return -(-length // -(-length // most))
+
+
+def _union(first: list[Any], second: list[Any]) -> list[Any]:
+    return list(dict.fromkeys([*first, *second]))
+
+
+def _unions(first: dict[str, list[str]], second: dict[str, list[str]]) -> dict[str, list[str]]:
+    return {key: _union(first.get(key, []), second.get(key, [])) for key in first | second}

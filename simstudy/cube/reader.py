@@ -1,0 +1,97 @@
+"""Opening a cube. Only what a status vouches for is shown; the rest is NaN."""
+
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+import dask.array
+import numpy as np
+import xarray as xr
+
+from simstudy import status
+from simstudy.cube.schema import VARIABLES, Layer
+from simstudy.cube.store import Address, CubeStore, Location
+from simstudy.cube.tiles import has_result
+
+# For each layer, the cells to show as not applicable.
+Hidden = Mapping[Layer, np.ndarray]
+
+
+class _Vouched:
+    """A variable as an array. Dask asks for parts of one chunk at a time."""
+
+    def __init__(self, cube: CubeStore, name: str, hidden: Hidden) -> None:
+        self.cube, self.name, self.hidden = cube, name, hidden
+        self.dims, self.shape = cube.layout.dims(name), cube.layout.shape(name)
+        self.ndim, self.dtype = len(self.shape), np.dtype("u1" if name.endswith("status") else "f8")
+
+    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
+        key = (*key, *[slice(None)] * (self.ndim - len(key)))
+        spans = [each if isinstance(each, slice) else slice(each, each + 1) for each in key]
+        values = self._read(dict(zip(self.dims, spans, strict=True)))
+        return values[tuple(slice(None) if isinstance(each, slice) else 0 for each in key)]
+
+    def _read(self, spans: dict[str, slice]) -> np.ndarray:
+        cube, layout, index = self.cube, self.cube.layout, tuple(spans.values())
+        shape = [len(range(size)[each]) for size, each in zip(self.shape, index, strict=True)]
+        if 0 in shape:
+            return np.empty(shape, self.dtype)
+        if self.name == "truth":
+            return cube.read("truth", index, strict=False)
+        layer = Layer(*(layout.labels[dim][spans[dim]][0] for dim in Layer._fields if dim in spans))
+        # The status comes first, so that a run in progress cannot make it vouch for older values.
+        codes = cube.read(layer.status, index[: len(layout.dims(layer.status))], strict=False)
+        if layer in self.hidden:
+            codes[self.hidden[layer][index[: len(layout.axes)]]] = status.NOT_APPLICABLE
+        if self.name == layer.status:
+            return codes
+        done = has_result(codes)
+        if not done.any() or self.name not in layout.written(layer):
+            return np.full(shape, np.nan)
+        values = cube.read(self.name, index)
+        if not done.all():
+            values[~done] = np.nan
+        return values
+
+
+def open_cube(path: Location) -> xr.Dataset:
+    """A cube as a lazy Dataset, with its numeric axes sorted. It may be in the middle of a run."""
+    return dataset(Address.of(path))
+
+
+def dataset(address: Address, hidden: Hidden | None = None) -> xr.Dataset:
+    cube, attributes = CubeStore.open(address)
+    layout, variables = cube.layout, {}
+    for name in layout.results:
+        array, dims = _Vouched(cube, name, hidden or {}), layout.dims(name)
+        chunks = [-1 if dim == "coef" else layout.chunks[dim] for dim in dims]
+        lazy = dask.array.from_array(
+            array,
+            tuple(chunks),
+            name=f"{name}-{uuid.uuid4().hex}",
+            fancy=False,
+            meta=np.empty((0,) * len(dims), array.dtype),
+        )
+        variables[name] = (dims, lazy, {"long_name": VARIABLES[name].meaning})
+    for name in layout.facts:
+        values = cube.read(name, tuple(map(slice, layout.shape(name))) or ...)
+        variables[name] = (layout.dims(name), values, {"long_name": VARIABLES[name].meaning})
+    coords: dict[str, Any] = {dim: layout.coordinate(dim) for dim in layout.labels}
+    kinds = np.array([layout.kinds[name] for name in layout.estimators], object)
+    numbers = xr.Coordinates.from_xindex(_counting(layout.replicates))
+    result = xr.Dataset(variables, coords | {"estimator_kind": ("estimator", kinds)}, attributes)
+    result = result.assign_coords(numbers)
+    result.encoding["source"] = str(address)
+    unsorted = [
+        name
+        for name, labels in layout.axes.items()
+        if not isinstance(labels[0], str) and labels != sorted(labels)
+    ]
+    return result.sortby(unsorted) if unsorted else result
+
+
+def _counting(replicates: int) -> Any:
+    """An index that takes no memory."""
+    import pandas as pd
+
+    return xr.indexes.PandasIndex(pd.RangeIndex(replicates), "replicate")

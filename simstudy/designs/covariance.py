@@ -1,0 +1,181 @@
+"""The covariance Omega of the predictors, and products with its Cholesky factor L."""
+
+import math
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from simstudy import solvers
+from simstudy.components import Component, Count, Number
+from simstudy.errors import InputError
+from simstudy.solvers.arrays import Floats
+
+
+class Factor:
+    """L: a dense matrix, or the recursion that `solvers.draws` describes."""
+
+    def __init__(self, values: Floats, dense: bool) -> None:
+        self.values, self.dense = np.ascontiguousarray(values.T if dense else values), dense
+        self.p = values.shape[1]
+
+    def colour(self, columns: Floats) -> Floats:
+        """Turn whitened predictors, the first p rows of each matrix, into X; in place."""
+        if self.dense:
+            columns[..., : self.p, :] = self.values.T @ columns[..., : self.p, :]
+        else:
+            stack = columns.reshape(-1, *columns.shape[-2:])
+            solvers.draws.colour(self.values, stack, np.empty(columns.shape[-1]))
+        return columns
+
+    @cached_property
+    def inverse_diagonal(self) -> Floats:
+        """The diagonal of inv(Omega)."""
+        if self.dense:
+            return np.square(np.linalg.inv(self.values)).sum(axis=1)
+        fresh, kept, passed = self.values
+        out, later = np.empty(self.p), 0.0
+        # inv(L) is a recursion too: z_j = (x_j - s_j) / fresh_j, and x_j adds `gain` to s.
+        for j in reversed(range(self.p)):
+            gain = passed[j] / fresh[j]
+            out[j] = 1 / fresh[j] ** 2 + gain**2 * later
+            later = 1 / fresh[j] ** 2 + (kept[j] - gain) ** 2 * later
+        return out
+
+    def model_errors(self, estimates: Floats, truths: Floats) -> Floats:
+        """(estimate - truth)' Omega (estimate - truth), for estimates by replicate, coef, point."""
+        out = np.empty((len(estimates), estimates.shape[2]))
+        solvers.draws.model_errors(self.values, self.dense, estimates, truths, out)
+        return out
+
+
+class Covariance(Component):
+    family = "covariance"
+
+    def entries(self, p: int, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        """The submatrix of Omega on these rows and columns."""
+        raise NotImplementedError
+
+    def _factor(self, p: int) -> Factor:
+        raise NotImplementedError
+
+    @lru_cache(maxsize=16)  # noqa: B019
+    def factor(self, p: int) -> Factor:
+        """Raises InputError unless Omega is a covariance of p variables."""
+        return self._factor(p)
+
+    def is_identity(self, p: int) -> bool:
+        raise NotImplementedError
+
+
+class Identity(Covariance):
+    """Uncorrelated predictors."""
+
+    kind = "identity"
+
+    def entries(self, p: int, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        return np.equal.outer(rows, columns).astype(float)
+
+    def _factor(self, p: int) -> Factor:
+        return Factor(np.array([np.ones(p), np.zeros(p), np.zeros(p)]), dense=False)
+
+    def is_identity(self, p: int) -> bool:
+        return True
+
+
+class Correlated(Covariance):
+    rho: Number
+
+    def is_identity(self, p: int) -> bool:
+        return p == 1 or self.rho == 0
+
+    def require_rho_above(self, least: float) -> None:
+        if not least < self.rho < 1:
+            raise InputError(
+                f"with rho = {self.rho:g} the covariance is not positive definite; "
+                f"choose rho strictly between {least:g} and 1",
+                "rho",
+            )
+
+
+class Toeplitz(Correlated):
+    """Correlation rho^|i - j|."""
+
+    kind = "toeplitz"
+
+    def entries(self, p: int, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        return self.rho ** abs(np.subtract.outer(rows, columns))
+
+    def _factor(self, p: int) -> Factor:
+        self.require_rho_above(-1)
+        fresh = np.full(p, math.sqrt((1 - self.rho) * (1 + self.rho)))
+        fresh[0] = 1
+        return Factor(np.array([fresh, np.full(p, self.rho), self.rho * fresh]), dense=False)
+
+
+class Equicorrelated(Correlated):
+    """Correlation rho between any two predictors."""
+
+    kind = "equicorrelated"
+
+    def block_size(self, p: int) -> int:
+        return p
+
+    def entries(self, p: int, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        size = self.block_size(p)
+        together = np.equal.outer(rows // size, columns // size)
+        return np.where(np.equal.outer(rows, columns), 1.0, self.rho * together)
+
+    def _factor(self, p: int) -> Factor:
+        size, rho = min(self.block_size(p), p), self.rho
+        self.require_rho_above(-1 / max(size - 1, 1))
+        earlier = np.arange(p) % size
+        # The part of the common covariance that earlier members of the block leave unexplained.
+        common = rho * (1 - rho) / (1 + (earlier - 1) * rho)
+        fresh, goes_on = np.sqrt(1 - rho + common), earlier < size - 1
+        return Factor(np.array([fresh, goes_on, goes_on * common / fresh]), dense=False)
+
+
+class Block(Equicorrelated):
+    """Correlation rho within consecutive blocks of `size` predictors, and none between blocks."""
+
+    kind = "block"
+    size: Count
+
+    def block_size(self, p: int) -> int:
+        return self.size
+
+
+class Matrix(Covariance):
+    """The covariance given row by row in `values`."""
+
+    kind = "matrix"
+    values: tuple[tuple[Number, ...], ...]
+
+    @model_validator(mode="after")
+    def _square(self) -> Self:
+        if not self.values or {len(row) for row in self.values} != {len(self.values)}:
+            raise InputError("give a square matrix, as a list of rows", "values")
+        return self
+
+    def entries(self, p: int, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        return np.array(self.values)[np.ix_(rows, columns)]
+
+    def _factor(self, p: int) -> Factor:
+        omega = np.array(self.values)
+        if len(omega) != p:
+            raise InputError(f"theta has {p} entries, so give a {p} by {p} matrix", "values")
+        if not np.allclose(omega, omega.T, rtol=1e-12, atol=0):
+            raise InputError("a covariance is symmetric; make entry i, j equal j, i", "values")
+        try:
+            return Factor(np.linalg.cholesky(omega), dense=True)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "the covariance is not positive definite (its smallest eigenvalue is "
+                f"{np.linalg.eigvalsh(omega)[0]:.3g}); weaken the correlations",
+                "values",
+            ) from None
+
+    def is_identity(self, p: int) -> bool:
+        return np.array_equal(self.values, np.eye(p))

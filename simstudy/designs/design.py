@@ -1,0 +1,44 @@
+"""What the engine asks of any design."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simstudy.components import Component
+from simstudy.designs.sample import Sample
+from simstudy.scope import Scope
+from simstudy.solvers.arrays import Floats
+
+
+class Design(Component):
+    family = "design"
+    default_kind = "linear"
+    home = "simstudy.designs.kinds"
+
+    @classmethod
+    def offer_names(cls, written: Mapping[str, Any], scope: Scope) -> None:
+        """Add the design's own names, such as n and p, to those that expressions see."""
+
+    def names(self) -> dict[str, float]:
+        """The values of those names."""
+        return {}
+
+    @property
+    def coefficients(self) -> int:
+        """The length of the truth, and of an estimate."""
+        raise NotImplementedError
+
+    @property
+    def random_truth(self) -> bool:
+        return False
+
+    def facts(self) -> dict[str, float | Floats]:
+        """Variables of the cube that are known before any draw."""
+        raise NotImplementedError
+
+    def draw(self, seed: int, first: int, count: int) -> Sample:
+        """The replicates from `first` on. Nothing is drawn until an estimator asks for it."""
+        raise NotImplementedError
+
+    def footprint(self) -> int:
+        """About how many numbers one replicate takes; it sets the size of a block."""
+        raise NotImplementedError

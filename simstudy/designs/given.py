@@ -1,0 +1,105 @@
+"""One data set that a user brings, as a sample."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from simstudy.designs.covariance import Factor
+from simstudy.designs.sample import Rows, Sample
+from simstudy.errors import InputError
+from simstudy.solvers.arrays import Floats
+
+
+def checked(values: Any, name: str, shape: tuple[int | None, ...]) -> Floats:
+    """`values` as finite floats of this shape, where None is any length."""
+    try:
+        array = np.asarray(values)
+        if np.iscomplexobj(array):
+            raise TypeError("they are complex")
+        array = np.array(np.ma.filled(values, np.nan) if np.ma.is_masked(values) else array, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"must hold real numbers: {error}", name) from None
+    fits = array.ndim == len(shape) and all(
+        length > 0 and wanted in (None, length)
+        for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    if not fits:
+        wanted = ", ".join("any" if length is None else str(length) for length in shape)
+        raise InputError(f"its shape is {array.shape}, but must be ({wanted}) and not empty", name)
+    if not (abs(array) < 1e150).all():
+        where = tuple(np.argwhere(~(abs(array) < 1e150))[0].tolist())
+        what = "NaN" if np.isnan(array[where]) else "infinity, or a number past 1e150,"
+        raise InputError(f"has {what} at index {where}; remove or replace it", name)
+    return array
+
+
+class Given(Sample):
+    """With `shift`, X and y are moved to their medians, which only an intercept can take up.
+
+    That keeps a large mean out of the sums of squares; `intercept` moves the fit back.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        shift: bool,
+        truth: Any = None,
+        cov: Any = None,
+        validation: Any = None,
+        like: "Given | None" = None,
+    ) -> None:
+        name = "validation " if like else ""
+        x = checked(x, f"{name}X", (None, like.p if like else None))
+        n, p = x.shape
+        y = checked(y, f"{name}y", (n,))
+        if like:
+            self.centre: tuple[Floats, float] = like.centre
+        else:
+            self.centre = (np.median(x, axis=0), np.median(y)) if shift else (np.zeros(p), 0.0)
+        self._x, self._y = x - self.centre[0], y - self.centre[1]
+        super().__init__(1, n, like.origin if like else _near_fit(self._x, self._y)[None])
+        self._truth = None if truth is None else checked(truth, "truth", (p,))[None]
+        self._cov = None if cov is None else checked(cov, "cov", (p, p))
+        self._validation = validation
+
+    def intercept(self, shifted: float, estimate: Floats) -> float:
+        return float(shifted + self.centre[1] - self.centre[0] @ estimate)
+
+    @cached_property
+    def rows(self) -> Rows:
+        columns = np.ones((1, self.p + 1, self.n))
+        columns[0, : self.p] = self._x.T
+        return Rows(columns, (self._y - self._x @ self.origin[0])[None])
+
+    @property
+    def truth(self) -> Floats:
+        if self._truth is None:
+            raise InputError("this fit needs the true coefficients; pass truth=")
+        return self._truth
+
+    def model_errors(self, estimates: Floats) -> Floats:
+        if self._cov is not None:
+            factor = Factor(np.linalg.cholesky(self._cov), dense=True)
+            return factor.model_errors(estimates, self.truth)
+        errors = estimates - self.truth[..., None]
+        return np.square((self._x + self.centre[0]) @ errors).mean(axis=1)
+
+    def validation(self, n: int | None) -> Sample:
+        if not isinstance(self._validation, tuple | list) or len(self._validation) != 2:
+            raise InputError("this fit needs a validation sample; pass validation=(X, y)")
+        x, y = self._validation
+        return self.remember("validation", lambda: Given(x, y, False, like=self))
+
+
+def _near_fit(x: Floats, y: Floats) -> Floats:
+    """An origin that takes most of the signal out of y, and is moderate however collinear X is."""
+    n, p = x.shape
+    if p >= n:
+        return np.zeros(p)
+    gram = x.T @ x
+    norms = np.sqrt(gram.diagonal())
+    norms[norms == 0] = 1
+    damped = gram / np.outer(norms, norms) + 1e-7 * np.eye(p)
+    return np.linalg.solve(damped, y @ x / norms) / norms

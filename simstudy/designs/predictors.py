@@ -1,0 +1,130 @@
+"""The design matrix. Each kind gives whitened columns Z, with X = Z L' and Omega = L L'."""
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+
+from simstudy.components import Component
+from simstudy.designs.covariance import Covariance
+from simstudy.designs.levels import SLICES, FixedSpan, Wishart, draws_directly
+from simstudy.designs.sample import boundaries
+from simstudy.designs.streams import Streams
+from simstudy.errors import InputError
+from simstudy.solvers.arrays import Floats
+
+
+class Predictors(Component):
+    family = "design matrix"
+    default_kind = "exact_gram"
+    exact: ClassVar[bool] = False  # whether X'X = n Omega
+    cov: Covariance = "identity"  # type: ignore[assignment]
+
+    @property
+    def shared(self) -> bool:
+        """Whether all replicates have the same X."""
+        return True
+
+    def check(self, n: int, p: int) -> None:
+        """Raise InputError if there is no such matrix."""
+
+    def columns(self, n: int, p: int, streams: Streams) -> Floats:
+        """The columns of [Z, 1]."""
+        raise NotImplementedError
+
+    def gram(self, n: int, p: int, streams: Streams) -> Floats:
+        """For a shared X: the Gram matrix of [Z, 1], at a cost that does not grow with n."""
+        raise NotImplementedError
+
+    def slice_grams(self, n: int, p: int, streams: Streams) -> Floats:
+        """The same for each slice."""
+        raise NotImplementedError
+
+    def rank(self, p: int) -> int:
+        """The rank of [Z, 1]."""
+        return p + 1
+
+    @lru_cache(maxsize=4)  # noqa: B019
+    def span(self, n: int, p: int, streams: Streams) -> FixedSpan:
+        return FixedSpan(
+            n,
+            self.rank(p),
+            self.cov.factor(p),
+            lambda: self.gram(n, p, streams),
+            lambda: self.slice_grams(n, p, streams),
+        )
+
+
+class ExactGram(Predictors):
+    """A fixed X with X'X = n Omega exactly. With p = 1 it is the location model."""
+
+    kind = "exact_gram"
+    exact = True
+
+    def check(self, n: int, p: int) -> None:
+        if n < p:
+            raise InputError(
+                f"exact_gram needs n >= p, but n = {n} and p = {p}; "
+                "use `kind: gaussian`, or leave such cells out with `skip: p > n`"
+            )
+
+    def rank(self, p: int) -> int:
+        return p + 1 if p > 1 else 1
+
+    def columns(self, n: int, p: int, streams: Streams) -> Floats:
+        row = np.arange(n)
+        sign = 1 - 2 * (row // p % 2) if p > 1 else 1
+        columns = np.zeros((1, p + 1, n))
+        columns[0, row % p, row] = sign * np.sqrt(n / _rows_before(n, p, p))[row % p]
+        columns[0, p] = 1
+        return columns
+
+    def gram(self, n: int, p: int, streams: Streams) -> Floats:
+        return self._gram_between(n, p, 0, n)
+
+    def slice_grams(self, n: int, p: int, streams: Streams) -> Floats:
+        edges = pairwise(boundaries(n, SLICES))
+        return np.array([self._gram_between(n, p, start, stop) for start, stop in edges])
+
+    @staticmethod
+    def _gram_between(n: int, p: int, start: int, stop: int) -> Floats:
+        counts = _rows_before(stop, p, p) - _rows_before(start, p, p)
+        positive = _rows_before(stop, p, 2 * p) - _rows_before(start, p, 2 * p)
+        every = _rows_before(n, p, p)
+        gram = np.diag(np.append(n * (counts / every), stop - start))
+        gram[p, :p] = gram[:p, p] = np.sqrt(n / every) * (
+            2 * positive - counts if p > 1 else counts
+        )
+        return gram
+
+
+def _rows_before(stop: int, p: int, period: int) -> np.ndarray:
+    """For each t < p, the number of rows i < stop with i mod period = t."""
+    return (stop - np.arange(p) + period - 1) // period
+
+
+class Gaussian(Predictors):
+    """Rows N(0, Omega), new in each replicate, or once per cell with `fixed`."""
+
+    kind = "gaussian"
+    fixed: bool = False
+
+    @property
+    def shared(self) -> bool:
+        return self.fixed
+
+    def columns(self, n: int, p: int, streams: Streams) -> Floats:
+        if self.fixed and draws_directly(n, p):
+            return Wishart(n, p, streams).rows()
+        columns = streams.normal("x", p + 1, n)
+        columns[:, p] = 1
+        return columns
+
+    def gram(self, n: int, p: int, streams: Streams) -> Floats:
+        total = Wishart(n, p, streams).total[0]
+        return total @ total.T
+
+    def slice_grams(self, n: int, p: int, streams: Streams) -> Floats:
+        slices = Wishart(n, p, streams).slices[0]
+        return slices @ slices.mT

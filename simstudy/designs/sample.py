@@ -1,0 +1,172 @@
+"""A block of regression data sets, y = X origin + e, as estimators see it.
+
+Arrays have a replicate on their first axis, or length 1 there when all replicates share them.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from simstudy import solvers
+from simstudy.solvers.arrays import Floats, Ints
+
+# A number of consecutive folds, or a label for each row.
+Folds = int | tuple[int, ...]
+T = TypeVar("T")
+
+
+class Rows(NamedTuple):
+    columns: Floats  # the columns of [X, 1], each of length n
+    noise: Floats
+
+    def take(self, rows: Any) -> "Rows":
+        return Rows(*(np.ascontiguousarray(each[..., rows]) for each in self))
+
+    def moments(self) -> "Moments":
+        cross = np.empty((len(self.noise), self.columns.shape[1] + 1))
+        solvers.moments.cross_products(self.columns, self.noise, cross)
+        return Moments(self.columns @ self.columns.mT, cross)
+
+
+class Moments(NamedTuple):
+    gram: Floats  # of [X, 1]
+    cross: Floats  # X'e, 1'e, e'e
+
+
+def boundaries(n: int, folds: int) -> list[int]:
+    return [n * k // folds for k in range(folds + 1)]
+
+
+def fold_labels(n: int, folds: Folds) -> Ints:
+    """Each row's fold, counted from 0."""
+    if isinstance(folds, int):
+        return np.repeat(np.arange(folds), np.diff(boundaries(n, folds)))
+    return np.unique(folds, return_inverse=True)[1]
+
+
+class Sample:
+    """Subclasses give the rows, and may give moments that cost less."""
+
+    def __init__(self, count: int, n: int, origin: Floats) -> None:
+        self.count, self.n, self.p, self.origin = count, n, origin.shape[1], origin
+        self._memory: dict[Hashable, Any] = {}
+
+    @cached_property
+    def rows(self) -> Rows:
+        raise NotImplementedError
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self.rows.moments()
+
+    @property
+    def wide(self) -> bool:
+        """Whether solvers should work from the rows, and never form the Gram matrix."""
+        return self.p > self.n and self.p > 64
+
+    @property
+    def truth(self) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def sigma(self) -> float:
+        raise NotImplementedError
+
+    def model_errors(self, estimates: Floats) -> Floats:
+        """The model errors of estimates by replicate, coefficient and point on a path."""
+        raise NotImplementedError
+
+    def validation(self, n: int | None) -> "Sample":
+        """A fresh sample with the same origin."""
+        raise NotImplementedError
+
+    def prepare(self) -> None:
+        """Draw now what nearly every estimator needs, so that none is timed with it."""
+        _ = self.rows if self.wide else self.moments
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work that the estimators of a block share."""
+        if key not in self._memory:
+            self._memory[key] = make()
+        return self._memory[key]
+
+    def split(self, folds: Folds) -> Iterator[tuple["Sample", "Sample"]]:
+        """The training and the test part for each fold."""
+        for rows, size, moments in self.folds(folds):
+            test = Part(self, size, rows, moments)
+            yield Rest(self, test), test
+
+    def folds(self, folds: Folds) -> Iterator[tuple[Any, int, Moments | None]]:
+        """Each fold's rows, their number, and their moments if those are known."""
+        if isinstance(folds, int):
+            edges = boundaries(self.n, folds)
+            for k in range(folds):
+                yield slice(edges[k], edges[k + 1]), edges[k + 1] - edges[k], None
+        else:
+            labels = fold_labels(self.n, folds)
+            for k, size in enumerate(np.bincount(labels)):
+                yield labels == k, int(size), None
+
+
+class Part(Sample):
+    """Some of the rows of a sample."""
+
+    def __init__(self, whole: Sample, n: int, chosen: Any, moments: Moments | None = None) -> None:
+        super().__init__(whole.count, n, whole.origin)
+        self.whole, self.chosen = whole, chosen
+        if moments is not None:
+            self.moments = moments
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.whole.rows.take(self.chosen)
+
+    @property
+    def wide(self) -> bool:
+        return self.whole.wide
+
+    @property
+    def truth(self) -> Floats:
+        return self.whole.truth
+
+    @property
+    def sigma(self) -> float:
+        return self.whole.sigma
+
+    def model_errors(self, estimates: Floats) -> Floats:
+        return self.whole.model_errors(estimates)
+
+    def validation(self, n: int | None) -> Sample:
+        return self.whole.validation(n)
+
+
+class Rest(Part):
+    """A sample without one of its parts."""
+
+    def __init__(self, whole: Sample, without: Part) -> None:
+        super().__init__(whole, whole.n - without.n, without.chosen)
+        self.without = without
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(
+            *(
+                np.ascontiguousarray(np.delete(each, self.chosen, axis=-1))
+                for each in self.whole.rows
+            )
+        )
+
+    @cached_property
+    def moments(self) -> Moments:
+        whole, without = self.whole.moments, self.without.moments
+        rest = Moments(whole.gram - without.gram, whole.cross - without.cross)
+        # Where the part held nearly all of a column, as an outlier does, the difference is inexact.
+        left, full = (each.gram.diagonal(0, 1, 2) for each in (rest, whole))
+        inexact = left < 1e-3 * full
+        if inexact.any():
+            redo, exact = np.asarray(inexact.any(axis=1)), self.rows.moments()
+            rest.gram[redo] = exact.gram[redo]
+            np.copyto(rest.cross, exact.cross, where=redo[:, None])
+        return rest

@@ -1,0 +1,34 @@
+"""How much of what its studies ask for a cube holds."""
+
+import numpy as np
+
+from simstudy import status
+from simstudy.cube import tiles
+from simstudy.cube.schema import Layer
+from simstudy.cube.store import Address, CubeStore, DamagedChunk
+from simstudy.engine.missing import placed
+from simstudy.study.stored import stored_studies
+
+
+def census(address: Address) -> tuple[dict[Layer, np.ndarray], int]:
+    """Each layer's count of each status, and the number of damaged layers of tiles."""
+    cube, attributes = CubeStore.open(address)
+    layout = cube.layout
+    shape = [len(labels) for labels in layout.axes.values()]
+    # A grown cube can have corners that no study asked for: they are not missing.
+    asked = {layer: np.zeros(shape, int) for layer in layout.layers}
+    for study in stored_studies(attributes):
+        for position, cell in placed(study, layout).items():
+            for layer in cell.layers:
+                asked[layer][position] = max(asked[layer][position], study.replicates)
+    counts, damaged = {layer: np.zeros(len(status.NAMES), int) for layer in layout.layers}, 0
+    for tile in layout.tiles():
+        numbers = np.arange(tile.replicates.start, tile.replicates.stop)
+        for layer in layout.layers:
+            try:
+                codes = tiles.verified(cube, tile, layer)
+            except DamagedChunk:
+                codes, damaged = np.zeros(tile.shape, np.uint8), damaged + 1
+            counted = (codes != status.NOT_RUN) | (numbers < asked[layer][*tile.cells, None])
+            counts[layer] += np.bincount(codes[counted], minlength=len(status.NAMES))
+    return {layer: each for layer, each in counts.items() if asked[layer].any()}, damaged

@@ -1,0 +1,27 @@
+"""Where a study runs."""
+
+from contextlib import AbstractContextManager
+
+from simstudy.components import Component
+from simstudy.cube.store import CubeStore
+from simstudy.engine.pool import Pool
+from simstudy.engine.progress import Progress
+
+
+class Cluster(Component):
+    family = "cluster"
+    default_kind = "local"
+    home = "simstudy.engine.clusters"
+
+    @property
+    def head_start(self) -> float:
+        """Work of up to this many seconds is done here, since starting workers would cost more."""
+        return 0.0
+
+    @property
+    def shares_kernels(self) -> bool:
+        """Whether the workers load the kernels that this process compiles."""
+        return False
+
+    def start(self, cube: CubeStore, progress: Progress) -> AbstractContextManager[Pool]:
+        raise NotImplementedError

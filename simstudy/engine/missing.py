@@ -1,0 +1,115 @@
+"""What a study asks for that its cube does not hold."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from simstudy import status
+from simstudy.cube import tiles
+from simstudy.cube.layout import Layout, Tile
+from simstudy.cube.schema import Layer
+from simstudy.cube.store import CubeStore, DamagedChunk
+from simstudy.cube.tiles import Parcel
+from simstudy.engine.tasks import Stretch
+from simstudy.study.cell import Cell
+from simstudy.study.study import Study
+
+_NOT_APPLICABLE = np.array([status.NOT_APPLICABLE], np.uint8)
+
+
+@dataclass
+class TileWork:
+    tile: Tile
+    stretches: list[Stretch] = field(default_factory=list)
+    parcels: list[Parcel] = field(default_factory=list)  # computed, and not yet stored
+
+
+def placed(study: Study, layout: Layout) -> dict[tuple[int, ...], Cell]:
+    """A study's cells by their position in a cube."""
+    columns = [
+        (list(study.axes).index(name), {label: i for i, label in enumerate(labels)})
+        for name, labels in layout.axes.items()
+    ]
+    return {
+        tuple(positions[labels[column]] for column, positions in columns): cell
+        for labels, cell in study.cells.items()
+    }
+
+
+def units(study: Study) -> int:
+    return study.replicates * sum(len(cell.layers) for cell in study.cells.values())
+
+
+def survey(study: Study, cube: CubeStore, found: Callable[[int], None]) -> Iterator[TileWork]:
+    """Go through the tiles as they are needed. `found` hears of the units that are done."""
+    cells = placed(study, cube.layout)
+    for tile in cube.layout.tiles(study.replicates):
+        here = {position: cells[position] for position in tile.positions() if position in cells}
+        if not here:
+            continue
+        codes = _sound_statuses(cube, tile, study.layers)
+        work, first = TileWork(tile), tile.replicates.start
+        count = min(tile.replicates.stop, study.replicates) - first
+        for position, cell in here.items():
+            absent = {
+                layer: each[tile.inside(position)][:count] == status.NOT_RUN
+                for layer, each in codes.items()
+            }
+            layers = cell.layers
+            for start, stop, lacking in _runs(absent, count):
+                wanted = tuple(layer for layer in layers if layer in lacking)
+                if wanted:
+                    work.stretches.append(
+                        Stretch(position, cell, wanted, first + start, first + stop)
+                    )
+                for layer in lacking.difference(layers):
+                    mark = {layer.status: _NOT_APPLICABLE}
+                    work.parcels.append(Parcel(position, layer, first + start, first + stop, mark))
+        asked = count * sum(len(cell.layers) for cell in here.values())
+        found(asked - sum(stretch.units for stretch in work.stretches))
+        _add_estimates(cube, work)
+        if work.stretches or work.parcels:
+            yield work
+
+
+def _sound_statuses(cube: CubeStore, tile: Tile, layers: list[Layer]) -> dict[Layer, np.ndarray]:
+    """The statuses, once damaged layers are deleted."""
+    if cube.layout.random_truth:
+        try:
+            cube.read("truth", cube.layout.index("truth", tile, layers[0]), strict=False)
+        except DamagedChunk:
+            tiles.delete(cube, "truth", tile, layers[0])
+    codes = {}
+    for layer in layers:
+        try:
+            codes[layer] = tiles.verified(cube, tile, layer)
+        except DamagedChunk:
+            tiles.clear(cube, tile, layer)
+            codes[layer] = np.zeros(tile.shape, np.uint8)
+    return codes
+
+
+def _runs(absent: dict[Layer, np.ndarray], count: int) -> Iterator[tuple[int, int, set[Layer]]]:
+    """The ranges of replicates over which the same layers are absent."""
+    table = np.array(list(absent.values()))
+    changes = np.flatnonzero((table[:, 1:] != table[:, :-1]).any(axis=0)) + 1
+    for start, stop in pairwise([0, *changes.tolist(), count]):
+        yield start, stop, {layer for layer, each in absent.items() if each[start]}
+
+
+def _add_estimates(cube: CubeStore, work: TileWork) -> None:
+    stored, tile = {}, work.tile
+    for stretch in work.stretches:
+        for name in {layer.estimator for layer in stretch.layers}:
+            if Layer(name) in stretch.layers:
+                continue
+            if name not in stored:
+                stored[name] = cube.read(
+                    "estimate", cube.layout.index("estimate", tile, Layer(name))
+                )
+            assert stretch.cell.design is not None
+            span = slice(*(at - tile.replicates.start for at in (stretch.first, stretch.stop)))
+            part = stored[name][tile.inside(stretch.position)][span]
+            stretch.estimates[name] = part[:, : stretch.cell.design.coefficients].copy()

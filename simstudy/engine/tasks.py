@@ -1,0 +1,148 @@
+"""What a worker does: draw, fit and write, for about as long as it was told to."""
+
+import time
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from simstudy import status
+from simstudy.cube import tiles
+from simstudy.cube.layout import Tile
+from simstudy.cube.schema import Layer
+from simstudy.cube.store import CubeStore
+from simstudy.cube.tiles import Parcel
+from simstudy.estimators.estimator import Values
+from simstudy.estimators.setting import Setting
+from simstudy.study.cell import Cell
+
+# A block is as large as these allow: Python's share of the time falls with its size.
+BLOCK_NUMBERS = 1 << 20
+BLOCK_REPLICATES = 8192
+BLOCK_SECONDS = 0.1
+
+
+@dataclass
+class Stretch:
+    """Consecutive replicates of one cell that lack the same layers."""
+
+    position: tuple[int, ...]
+    cell: Cell
+    layers: tuple[Layer, ...]
+    first: int
+    stop: int
+    # Stored estimates, for intervals whose estimator is not among the layers.
+    estimates: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.stop - self.first
+
+    @property
+    def units(self) -> int:
+        """Fits and intervals; progress is counted in these."""
+        return len(self) * len(self.layers)
+
+    def part(self, start: int, stop: int | None = None) -> "Stretch":
+        stop = len(self) if stop is None else min(stop, len(self))
+        estimates = {name: each[start:stop] for name, each in self.estimates.items()}
+        return replace(self, first=self.first + start, stop=self.first + stop, estimates=estimates)
+
+
+@dataclass
+class Task:
+    seed: int
+    timing: bool
+    stretches: list[Stretch]
+    seconds: float
+    # A task that is its tile's writer stores its results, and those that it brings.
+    target: tuple[CubeStore, Tile] | None = None
+    parcels: list[Parcel] = field(default_factory=list)
+
+
+@dataclass
+class Receipt:
+    units: int
+    seconds: float
+    left: list[Stretch]
+    parcels: list[Parcel]  # results that are not stored yet
+
+
+def perform(task: Task) -> Receipt:
+    started, units = time.perf_counter(), 0
+    left, parcels = task.stretches[::-1], list(task.parcels)
+    with one_thread():
+        while left and (not units or time.perf_counter() - started < task.seconds):
+            stretch = left.pop()
+            count = _block_size(stretch)
+            if count < len(stretch):
+                left.append(stretch.part(count))
+                stretch = stretch.part(0, count)
+            before = time.perf_counter()
+            parcels += compute(stretch, task.seed, task.timing)
+            _pace[_shape(stretch)] = (time.perf_counter() - before) / len(stretch)
+            units += stretch.units
+    seconds = time.perf_counter() - started
+    if task.target:
+        tiles.write(*task.target, parcels)
+    return Receipt(units, seconds, left[::-1], [] if task.target else parcels)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> Any:
+    """BLAS sums in another order with more threads, and the workers fill the cores anyway."""
+    return _thread_pools().limit(limits=1)
+
+
+# Seconds per replicate in the last block of each shape. The first has one replicate.
+_pace: dict[tuple[Any, ...], float] = {}
+
+
+def _shape(stretch: Stretch) -> tuple[Any, ...]:
+    assert stretch.cell.design is not None
+    kinds = (type(each) for each in stretch.cell.estimators.values())
+    return stretch.cell.design.footprint(), stretch.layers, *kinds
+
+
+def _block_size(stretch: Stretch) -> int:
+    design, estimators = stretch.cell.design, stretch.cell.estimators
+    assert design is not None
+    setting = Setting.of(design)
+    numbers = design.footprint() + max(each.footprint(setting) for each in estimators.values())
+    seconds = _pace.get(_shape(stretch), BLOCK_SECONDS)
+    return max(min(BLOCK_NUMBERS // numbers, BLOCK_REPLICATES, int(BLOCK_SECONDS / seconds)), 1)
+
+
+def compute(stretch: Stretch, seed: int, timing: bool = False) -> list[Parcel]:
+    """One block of replicates."""
+    cell, parcels, estimates = stretch.cell, [], dict(stretch.estimates)
+    assert cell.design is not None
+    sample = cell.design.draw(seed, stretch.first, len(stretch))
+    if timing:
+        sample.prepare()
+    for layer in stretch.layers:
+        estimator = cell.estimators[layer.estimator]
+        values: Values
+        if layer.interval is None:
+            before = time.perf_counter()
+            values = estimator.fit(sample)
+            if timing:
+                values["seconds"] = np.array([(time.perf_counter() - before) / len(stretch)])
+            estimate = estimates[layer.estimator] = values["estimate"]
+            values["model_error"] = sample.model_errors(estimate[..., None])[:, 0]
+            values["status"][~np.isfinite(values["model_error"])] = status.FAILED
+            estimate[values["status"] == status.FAILED] = np.nan
+            values["truth"] = sample.truth
+        else:
+            estimate = estimates[layer.estimator]
+            values = cell.intervals[layer].around(estimate, estimator, sample)
+            failed = np.isnan(values["lower"][:, 0]) & (values["interval_status"] == status.OK)
+            failed |= np.isnan(estimate[:, 0])
+            values["interval_status"] = np.where(failed, status.FAILED, values["interval_status"])
+        parcels.append(Parcel(stretch.position, layer, stretch.first, stretch.stop, values))
+    return parcels

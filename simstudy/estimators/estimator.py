@@ -1,0 +1,30 @@
+"""What the engine asks of any estimator."""
+
+import numpy as np
+
+from simstudy.components import Component
+from simstudy.designs.sample import Sample
+from simstudy.estimators.setting import Setting
+
+# Variables of the cube, each with a replicate on its first axis.
+Values = dict[str, np.ndarray]
+
+
+class Estimator(Component):
+    family = "estimator"
+    home = "simstudy.estimators.kinds"
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """What `fit` returns besides `status`."""
+        return "estimate", "intercept", "tuning", "kkt"
+
+    def check(self, setting: Setting) -> None:
+        """Raise InputError, with the cure, if the estimator does not apply."""
+
+    def footprint(self, setting: Setting) -> int:
+        """About how many numbers one replicate takes; it sets the size of a block."""
+        return 4 * setting.p + 16
+
+    def fit(self, sample: Sample) -> Values:
+        raise NotImplementedError

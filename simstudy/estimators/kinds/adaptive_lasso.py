@@ -1,0 +1,54 @@
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from simstudy.components import Positive
+from simstudy.designs.sample import Sample
+from simstudy.errors import InputError, under
+from simstudy.estimators.estimator import Estimator
+from simstudy.estimators.penalties import Absolute, Penalty, power
+from simstudy.estimators.regression import Iterative, Regression
+from simstudy.estimators.setting import Setting
+
+INHERITED = ("intercept", "standardize")
+
+
+class AdaptiveLasso(Iterative):
+    """Penalty mu^(1 + power) |t| / |pilot_j|^power. The `pilot` is any estimator."""
+
+    kind = "adaptive_lasso"
+    power: Positive = 1
+    pilot: Estimator = "ols"  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _inherit(self) -> Self:
+        options: dict[str, Any] = {name: getattr(self, name) for name in INHERITED}
+        for name in self.pilot.model_fields_set.intersection(INHERITED):
+            if getattr(self.pilot, name) != options[name]:
+                raise InputError("a pilot inherits this; set it on the estimator", f"pilot.{name}")
+        return self.model_copy(update={"pilot": _with(self.pilot, options)})
+
+    def check_fit(self, setting: Setting) -> None:
+        with under("pilot"):
+            if self.pilot.kind == "ols":
+                cure = "use `pilot: {kind: ridge, mu: cv}`, or `skip: p >= n`"
+                setting.require_tall(self.intercept, "the least-squares pilot", cure)
+            self.pilot.check(setting)
+
+    def footprint(self, setting: Setting) -> int:
+        return super().footprint(setting) + self.pilot.footprint(setting.training(setting.n))
+
+    def penalty(self, sample: Sample) -> Penalty:
+        assert isinstance(self.pilot, Regression)
+        pilot = self.pilot.solve(sample)
+        with np.errstate(divide="ignore", over="ignore"):
+            weights = 1 / power(abs(pilot.coef), self.power)
+        penalty = Absolute(self.problem(sample), self.max_iter, weights, 1 + self.power)
+        penalty.converged &= pilot.penalty.converged
+        return penalty
+
+
+def _with(pilot: Estimator, options: dict[str, Any]) -> Estimator:
+    deeper = {"pilot": _with(pilot.pilot, options)} if isinstance(pilot, AdaptiveLasso) else {}
+    return pilot.model_copy(update=options | deeper)

@@ -1,0 +1,25 @@
+import numpy as np
+
+from simstudy.components import Weight
+from simstudy.designs.sample import Sample
+from simstudy.errors import InputError
+from simstudy.estimators.penalties import Absolute, Penalty
+from simstudy.estimators.regression import Iterative
+from simstudy.estimators.setting import Setting
+
+
+class Lasso(Iterative):
+    """Penalty mu w_j |t|. `weights` are never rescaled: 0 is unpenalized, inf excluded."""
+
+    kind = "lasso"
+    weights: tuple[Weight, ...] | None = None
+
+    def check_fit(self, setting: Setting) -> None:
+        if self.weights is not None and len(self.weights) != setting.p:
+            raise InputError(
+                f"give one weight for each of {setting.p} columns, not {len(self.weights)}",
+                "weights",
+            )
+
+    def penalty(self, sample: Sample) -> Penalty:
+        return Absolute(self.problem(sample), self.max_iter, np.array([self.weights or ()]))

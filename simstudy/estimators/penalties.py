@@ -1,0 +1,233 @@
+"""Penalties on one problem: where their paths start, how to follow them, and their optimality.
+
+A penalty is proportional to its `level`, which is mu for all but the adaptive lasso.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from simstudy import solvers
+from simstudy.estimators.problem import Problem
+from simstudy.solvers.arrays import Flags, Floats, Ints, aligned, padded
+
+
+def power(bases: Floats, exponent: float) -> Floats:
+    if exponent in (1, 2, 0.5):
+        return bases if exponent == 1 else np.square(bases) if exponent == 2 else np.sqrt(bases)
+    out = np.empty(bases.shape)
+    solvers.scores.powers(np.ascontiguousarray(bases).ravel(), exponent, out.ravel())
+    return out
+
+
+@dataclass
+class Penalty:
+    problem: Problem
+    max_iter: int | None = None
+    weights: Floats = field(default_factory=lambda: np.ones((1, 0)))
+    exponent: float = 1.0  # level = mu^exponent
+    # The slope's shape; see `solvers.scores.violations`.
+    flat: float = 0.0
+    bend: float = 0.0
+    ratio: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not self.weights.size:
+            self.weights = np.ones((1, self.problem.p))
+        # Whether every solve so far has ended as it should.
+        self.converged: Flags = np.ones(self.problem.count, bool)
+
+    def first_level(self) -> Floats:
+        """Where a default grid starts."""
+        raise NotImplementedError
+
+    def paths(self, grids: Floats) -> Floats:
+        """The solutions by replicate, coefficient and level; the last axis is padded."""
+        raise NotImplementedError
+
+    def solve(self, levels: Floats) -> Floats:
+        """The solution at a fixed level."""
+        raise NotImplementedError
+
+    def on_path(self, grids: Floats, chosen: Ints) -> Floats:
+        """The solution at one point of each replicate's path."""
+        return self.solve(levels_at(grids, chosen))
+
+    def degrees_of_freedom(self, paths: Floats, grids: Floats) -> Floats:
+        return np.count_nonzero(paths, axis=1).astype(float)
+
+    def pull(self, coef: Floats) -> Floats:
+        """A bound on the penalty's gradient at `coef`, per unit of level."""
+        finite = np.where(np.isfinite(self.weights), self.weights, 0)
+        return finite * np.sign(coef) + self.ratio * coef
+
+    def kkt(self, coef: Floats, levels: Floats) -> Floats:
+        problem, out = self.problem, np.empty(len(coef))
+        solvers.scores.violations(
+            *(problem.gradient(coef), problem.diagonal, problem.scale, coef),
+            *(levels, self.weights, self.flat, self.bend, self.ratio, out),
+        )
+        return out
+
+
+def levels_at(grids: Floats, chosen: Ints) -> Floats:
+    return grids[np.arange(len(grids)), chosen]
+
+
+class Unpenalized(Penalty):
+    """Least squares on the columns whose weight is not infinite."""
+
+    def solve(self, levels: Floats) -> Floats:
+        return self.problem.least_squares(np.isfinite(self.weights)).coef
+
+
+class Absolute(Penalty):
+    """level (w_j |t| + ratio t^2 / 2)."""
+
+    def first_level(self) -> Floats:
+        problem, free = self.problem, self.weights == 0
+        if not free.any():
+            return (abs(problem.c[:, : problem.p]) / self.weights).max(axis=1)
+        gradient = problem.gradient(problem.least_squares(free).coef)[:, : problem.p]
+        return (abs(gradient) / np.where(free, np.inf, self.weights)).max(axis=1)
+
+    def _follow(self, grids: Floats, paths: Floats) -> Floats:
+        problem = self.problem
+        size = problem.p if self.ratio else problem.max_rank
+        solvers.homotopy.lasso_paths(
+            *(*problem.arrays, problem.scale, self.weights, self.ratio, grids),
+            self.max_iter or 50 * size + 1000,
+            aligned(size, size, clear=False),
+            aligned(solvers.homotopy.WORK_ROWS, problem.length + 1),
+            np.empty(size + 1, np.int64),
+            *(paths, self.converged),
+        )
+        return paths
+
+    def paths(self, grids: Floats) -> Floats:
+        return self._follow(grids, aligned(self.problem.count, self.problem.p, grids.shape[1]))
+
+    def solve(self, levels: Floats) -> Floats:
+        shape = (self.problem.count, self.problem.p)
+        return self._follow(levels.reshape(-1, 1), np.zeros((*shape, 1))).reshape(shape)
+
+    def degrees_of_freedom(self, paths: Floats, grids: Floats) -> Floats:
+        df = super().degrees_of_freedom(paths, grids)
+        for m in range(grids.shape[1] if self.ratio else 0):
+            ridge = self.ratio * grids[:, m]
+            fit = self.problem.least_squares(paths[..., m] != 0, ridge=ridge, variances=True)
+            df[:, m] -= ridge * fit.variance.sum(axis=1)
+        return df
+
+
+class Folded(Penalty):
+    """SCAD and MCP; see `solvers.folded`."""
+
+    def first_level(self) -> Floats:
+        problem, out = self.problem, np.empty(self.problem.count)
+        solvers.folded.first_levels(problem.c, problem.diagonal, self.flat, self.bend, out)
+        return out
+
+    def _follow(self, grids: Floats, lasts: Ints, approach: Flags, paths: Floats) -> Floats:
+        problem, descent = self.problem, solvers.descent
+        room = min(problem.p, 20 * problem.n + 500) if problem.wide else 0
+        solvers.descent.descent_paths(
+            *(*problem.arrays, problem.scale, self.flat, self.bend, grids, lasts, approach),
+            self.max_iter or 1_000_000,
+            aligned(room, room),
+            aligned(problem.max_rank, problem.max_rank + 1, clear=False),
+            aligned(descent.WORK_ROWS, problem.length + 1),
+            np.zeros((descent.INDEX_ROWS, problem.p + 1), np.int64),
+            *(paths, self.converged),
+        )
+        return paths
+
+    def _end(self, grids: Floats, lasts: Ints, approach: Flags) -> Floats:
+        shape = (self.problem.count, self.problem.p)
+        return self._follow(grids, lasts, approach, np.zeros((*shape, 1))).reshape(shape)
+
+    def paths(self, grids: Floats) -> Floats:
+        paths = aligned(self.problem.count, self.problem.p, grids.shape[1])
+        return self._follow(grids, np.array([grids.shape[1] - 1]), np.zeros(1, bool), paths)
+
+    def solve(self, levels: Floats) -> Floats:
+        # A convex problem has one minimum, so the way there does not matter.
+        problem, approach = self.problem, np.ones(1, bool)
+        if problem.p <= problem.n:
+            approach = problem.least_squares(ridge=np.array([-self.bend])).rank < problem.p
+        return self._end(levels.reshape(-1, 1), np.zeros(1, np.int64), approach)
+
+    def on_path(self, grids: Floats, chosen: Ints) -> Floats:
+        return self._end(grids, chosen, np.zeros(1, bool))
+
+
+class Quadratic(Penalty):
+    """level t^2 / 2. Its paths come from the eigenvectors of X'X/n or, if wide, of XX'/n."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.weights, self.ratio = np.zeros((1, self.problem.p)), 1.0
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats, Floats]:
+        """Eigenvalues, directions and coordinates: t = directions (coordinates / (values + mu))."""
+        problem = self.problem
+        if problem.wide:
+            columns = problem.matrix[..., : problem.n]
+            values, vectors = np.linalg.eigh(columns.mT @ columns)
+            directions, target = columns @ vectors, problem.response[:, : problem.n, None]
+        else:
+            values, vectors = np.linalg.eigh(problem.matrix[..., : problem.p])
+            directions, target = vectors, problem.c[:, : problem.p, None]
+        null = values <= 1e-14 * values[:, -1:]
+        return np.where(null, np.inf, values)[..., None], directions, vectors.mT @ target
+
+    def first_level(self) -> Floats:
+        problem = self.problem
+        return np.broadcast_to(
+            1000 * problem.diagonal.sum(axis=1) / problem.p, problem.count
+        ).copy()
+
+    def paths(self, grids: Floats) -> Floats:
+        values, directions, coordinates = self.spectrum
+        levels = np.ones((len(grids), 1, padded(grids.shape[1])))
+        levels[:, 0, : grids.shape[1]] = grids
+        return directions @ (coordinates / (values + levels))
+
+    def solve(self, levels: Floats) -> Floats:
+        if self.problem.wide:
+            return self.paths(levels[:, None])[..., 0].copy()
+        return self.problem.least_squares(ridge=levels).coef
+
+    def degrees_of_freedom(self, paths: Floats, grids: Floats) -> Floats:
+        values = self.spectrum[0].mT
+        finite = np.where(np.isinf(values), 0, values)
+        df = (finite / (values + grids[..., None])).sum(axis=2)
+        return np.broadcast_to(df, (len(paths), df.shape[1]))
+
+
+class Threshold(Penalty):
+    """Least squares, set to 0 where |t_j| <= level sqrt(inv(G)_jj)."""
+
+    @cached_property
+    def statistics(self) -> tuple[Floats, Floats]:
+        """Least squares, and the level from which on each coefficient is 0."""
+        coef, variance, _ = self.problem.least_squares(variances=True)
+        return coef, abs(coef) / np.sqrt(np.where(variance > 0, variance, 1))
+
+    def first_level(self) -> Floats:
+        return self.statistics[1].max(axis=1)
+
+    def paths(self, grids: Floats) -> Floats:
+        coef, size = self.statistics
+        paths = aligned(*coef.shape, grids.shape[1])
+        paths[..., : grids.shape[1]] = coef[..., None] * (size[..., None] > grids[:, None])
+        return paths
+
+    def solve(self, levels: Floats) -> Floats:
+        coef, size = self.statistics
+        return np.where(size > levels[:, None], coef, 0)
+
+    def kkt(self, coef: Floats, levels: Floats) -> Floats:
+        return super().kkt(self.statistics[0], np.zeros(1))

@@ -1,0 +1,122 @@
+"""A sample as the solvers take it: centred and scaled as an estimator asks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy import solvers
+from simstudy.designs.sample import Sample
+from simstudy.solvers.arrays import Flags, Floats, Ints, aligned
+
+NO_RIDGE = np.zeros(1)
+
+
+class LeastSquares(NamedTuple):
+    coef: Floats
+    variance: Floats  # the diagonal of inv(G); 0 for a column that was left out
+    rank: Ints
+
+
+class Problem:
+    """G = X'X/n and c = X'y/n for each replicate; see `solvers.gram` for the layout."""
+
+    def __init__(self, sample: Sample, intercept: bool, standardize: bool) -> None:
+        count, n, p = self.count, self.n, self.p = sample.count, sample.n, sample.p
+        self.intercept, self.wide, self.origin = intercept, sample.wide, sample.origin
+        data = sample.rows if self.wide else sample.moments
+        shared = len(data[0])
+        self.matrix = aligned(shared, p, n if self.wide else p)
+        self.diagonal, self.c = aligned(shared, p), aligned(count, p)
+        self.mean, self.factor = np.empty((2, shared, p))
+        self.noise_mean, self.scale = np.empty((2, count))
+        # Workspaces are as long as the longer of a row and a column of the matrix.
+        self.length = max(p, self.matrix.shape[2])
+        results = (self.matrix, self.diagonal, self.mean, self.factor, self.c)
+        rest = (intercept, standardize, *results, self.noise_mean, self.scale)
+        if self.wide:
+            self.response = aligned(count, n)
+            solvers.moments.from_columns(*data, self.origin, *rest, self.response)
+        else:
+            solvers.moments.from_moments(*data, self.origin, float(n), *rest, aligned(p))
+
+    @staticmethod
+    def of(sample: Sample, intercept: bool, standardize: bool) -> "Problem":
+        key = (Problem, intercept, standardize)
+        return sample.remember(key, lambda: Problem(sample, intercept, standardize))
+
+    @property
+    def arrays(self) -> tuple[Floats, bool, Floats, Floats]:
+        return self.matrix, self.wide, self.diagonal, self.c
+
+    @property
+    def residual_df(self) -> int:
+        """Of least squares on all columns."""
+        return self.n - self.p - self.intercept
+
+    @property
+    def max_rank(self) -> int:
+        """The most columns that a factor without a ridge term holds, with room for a swap."""
+        return min(self.p, self.n + 2)
+
+    def least_squares(
+        self,
+        chosen: Flags | None = None,
+        *,
+        ridge: Floats = NO_RIDGE,
+        c: Floats | None = None,
+        variances: bool = False,
+    ) -> LeastSquares:
+        """inv(G + ridge I) c on the chosen columns."""
+        mask = np.ones((1, self.p), bool) if chosen is None else np.ascontiguousarray(chosen)
+        size = self.max_rank if ridge is NO_RIDGE else self.p
+        result = LeastSquares(
+            np.zeros((self.count, self.p)),
+            np.zeros((self.count if variances else 0, self.p)),
+            np.empty(self.count, np.int64),
+        )
+        solvers.least_squares.least_squares(
+            *self.arrays[:3],
+            self.c if c is None else c,
+            mask,
+            ridge,
+            aligned(size, size, clear=False),
+            aligned(3, size),
+            np.empty(self.p, np.int64),
+            *result,
+        )
+        return result
+
+    def gradient(self, coef: Floats) -> Floats:
+        """c - G coef."""
+        out, support = aligned(self.count, self.p), np.empty(self.p, np.int64)
+        work = aligned(2, self.length)
+        solvers.gram.gradients(self.matrix, self.wide, self.c, coef, work, support, out)
+        return out
+
+    def restore(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Estimates on the scale of X, and their intercepts."""
+        out = np.empty(coef.shape), np.empty(self.count)
+        solvers.moments.restore(coef, self.factor, self.origin, self.mean, self.noise_mean, *out)
+        return out
+
+    def squared_errors(self, paths: Floats, test: Sample) -> Floats:
+        """By replicate and point, for paths whose last axis is padded."""
+        out = aligned(self.count, paths.shape[2], clear=False)
+        solvers.scores.squared_errors(
+            paths,
+            self.factor,
+            self.mean,
+            self.noise_mean,
+            self.origin,
+            test.wide,
+            *(test.rows if test.wide else test.moments),
+            aligned(self.p + 1, 1, clear=False),
+            np.empty(self.p + 1, np.int64),
+            out,
+        )
+        return out
+
+    def residual_squares(self, coef: Floats, sample: Sample) -> Floats:
+        path = aligned(self.count, self.p, 1)
+        path[..., 0] = coef
+        return np.maximum(self.squared_errors(path, sample)[:, 0], 0)

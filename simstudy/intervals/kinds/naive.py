@@ -1,0 +1,35 @@
+from typing import Literal
+
+import numpy as np
+
+from simstudy.designs.sample import Sample
+from simstudy.estimators.estimator import Estimator, Values
+from simstudy.estimators.problem import Problem
+from simstudy.intervals.interval import Interval, centred
+from simstudy.solvers.arrays import Floats
+
+
+class Naive(Interval):
+    """What the oracle property suggests: the classical interval on the selected set, else 0."""
+
+    kind = "naive"
+    sigma: Literal["estimated", "known"] = "estimated"
+
+    def around(self, estimate: Floats, estimator: Estimator, sample: Sample) -> Values:
+        from scipy.special import ndtri, stdtrit
+
+        problem = Problem.of(sample, getattr(estimator, "intercept", False), False)
+        # With sigma = 0 least squares can hit 0 exactly, but it selects nothing.
+        selected = (estimate != 0) | (estimator.kind == "ols")
+        size, tail = selected.sum(axis=1), (1 - self.level) / 2
+        coef, variance, rank = problem.least_squares(selected, variances=True)
+        applies = rank == size
+        if self.sigma == "known":
+            noise, quantile = np.full(1, sample.sigma**2), -ndtri([tail])
+        else:
+            df = np.maximum(sample.n - problem.intercept - np.arange(size.max() + 1), 0)
+            applies &= df[size] > 0
+            noise = problem.residual_squares(coef, sample) / np.maximum(df[size], 1)
+            quantile = -stdtrit(df, tail)[size]
+        se = np.sqrt(variance * (noise / sample.n)[:, None])
+        return centred(estimate, quantile[:, None] * se, se, applies)

@@ -1,0 +1,38 @@
+from functools import lru_cache
+
+from simstudy.designs.sample import Sample
+from simstudy.errors import InputError
+from simstudy.estimators.estimator import Estimator, Values
+from simstudy.estimators.exact import orthogonal_law, thresholding_rule
+from simstudy.estimators.setting import Setting
+from simstudy.intervals.interval import Interval, centred
+from simstudy.solvers.arrays import Floats
+
+
+class Shortest(Interval):
+    """The shortest estimate +- a that covers at `level` for every theta; orthogonal designs."""
+
+    kind = "shortest"
+
+    def check(self, setting: Setting, estimator: Estimator) -> None:
+        assert setting.design is not None
+        try:
+            orthogonal_law(setting.design, estimator)
+        except InputError as error:
+            raise InputError(
+                f"the shortest interval needs the exact law, and {error.problem}. "
+                "List the estimators that have one under `for:`, or use `symmetric`"
+            ) from None
+
+    def around(self, estimate: Floats, estimator: Estimator, sample: Sample) -> Values:
+        half_length = _half_length(estimator, sample.n, sample.sigma, self.level)
+        return centred(estimate, half_length)
+
+
+@lru_cache(maxsize=64)
+def _half_length(estimator: Estimator, n: int, sigma: float, level: float) -> float:
+    from simstudy.theory import shortest_half_length
+
+    return float(
+        shortest_half_length(n=n, sigma=sigma, level=level, **thresholding_rule(estimator))
+    )

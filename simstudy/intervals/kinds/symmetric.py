@@ -1,0 +1,15 @@
+from simstudy.components import NonNegative
+from simstudy.designs.sample import Sample
+from simstudy.estimators.estimator import Estimator, Values
+from simstudy.intervals.interval import Interval, centred
+from simstudy.solvers.arrays import Floats
+
+
+class Symmetric(Interval):
+    """estimate +- `half_length`, on theta's scale."""
+
+    kind = "symmetric"
+    half_length: NonNegative
+
+    def around(self, estimate: Floats, estimator: Estimator, sample: Sample) -> Values:
+        return centred(estimate, self.half_length)

@@ -1,0 +1,25 @@
+"""The arrays that kernels take."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+WIDTH = 8
+
+
+def padded(length: int) -> int:
+    return -(-length // WIDTH) * WIDTH
+
+
+def aligned(*shape: int, clear: bool = True) -> Floats:
+    """An array whose rows are padded to whole lanes and start on a cache line."""
+    shape = (*shape[:-1], padded(shape[-1]))
+    size = math.prod(shape)
+    memory = (np.zeros if clear else np.empty)(size + WIDTH)
+    offset = -memory.__array_interface__["data"][0] % 64 // 8
+    return memory[offset : offset + size].reshape(shape)

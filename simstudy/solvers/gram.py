@@ -1,0 +1,126 @@
+"""Products with a Gram matrix G = X'X/n.
+
+`matrix` has a padded row for each column of X. The row is that of G itself or, when `wide`, the
+column divided by sqrt(n): G is then never formed.
+
+Kernels work on a block of replicates, along the first axis of their arguments. An argument that
+all replicates share has length 1 there, and `own` picks a replicate's part in either case.
+"""
+
+import operator
+from typing import Any
+
+from numba import types
+
+from simstudy.solvers.arrays import WIDTH, Floats, Ints
+from simstudy.solvers.jit import inline, inner, intrinsic, kernel
+from simstudy.solvers.lanes import fma, load, spread, store, total
+
+
+@intrinsic
+def own(typing: Any, array: Any, replicate: Any) -> Any:
+    """array[replicate if len(array) > 1 else 0]; a compiled function could not return that view."""
+    item = typing.resolve_function_type(operator.getitem, (array, types.uintp), {})
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        length = builder.extract_value(
+            context.make_array(array)(context, builder, values[0]).shape, 0
+        )
+        shared = builder.icmp_signed("==", length, length.type(1))
+        index = builder.select(shared, length.type(0), values[1])
+        return context.get_function(operator.getitem, item)(builder, (values[0], index))
+
+    return item.return_type(array, types.intp), generate
+
+
+@inline
+def clear(x: Floats, length: int) -> None:
+    for i in range(0, length, WIDTH):
+        store(x, i, spread(0.0))
+
+
+@inline
+def dot(x: Floats, y: Floats, length: int) -> float:
+    sums = spread(0.0)
+    for i in range(0, length, WIDTH):
+        sums = fma(load(x, i), load(y, i), sums)
+    return total(sums)
+
+
+@inline
+def add_multiple(y: Floats, factor: float, x: Floats, length: int) -> None:
+    """y += factor x."""
+    for i in range(0, length, WIDTH):
+        store(y, i, fma(factor, load(x, i), load(y, i)))
+
+
+@inline
+def combine(matrix: Floats, rows: Ints, factors: Floats, k: int, length: int, out: Floats) -> None:
+    """out = the sum over i < k of factors[i] matrix[rows[i]]."""
+    at = 0
+    while at + 3 * WIDTH < length:  # four independent sums hide the latency of each
+        a = b = c = d = spread(0.0)
+        for i in range(k):
+            row, factor = matrix[rows[i]], factors[i]
+            a = fma(factor, load(row, at), a)
+            b = fma(factor, load(row, at + WIDTH), b)
+            c = fma(factor, load(row, at + 2 * WIDTH), c)
+            d = fma(factor, load(row, at + 3 * WIDTH), d)
+        store(out, at, a)
+        store(out, at + WIDTH, b)
+        store(out, at + 2 * WIDTH, c)
+        store(out, at + 3 * WIDTH, d)
+        at += 4 * WIDTH
+    while at < length:
+        a = spread(0.0)
+        for i in range(k):
+            a = fma(factors[i], load(matrix[rows[i]], at), a)
+        store(out, at, a)
+        at += WIDTH
+
+
+@inline
+def entry(matrix: Floats, wide: bool, i: int, j: int) -> float:
+    return dot(matrix[i], matrix[j], matrix.shape[1]) if wide else matrix[i, j]
+
+
+@inner
+def correlate(matrix: Floats, vector: Floats, out: Floats) -> None:
+    """out = matrix vector."""
+    p, length = matrix.shape
+    for j in range(0, p, 4):
+        j1, j2, j3 = min(j + 1, p - 1), min(j + 2, p - 1), min(j + 3, p - 1)
+        a = b = c = d = spread(0.0)
+        for at in range(0, length, WIDTH):
+            x = load(vector, at)
+            a = fma(x, load(matrix[j], at), a)
+            b = fma(x, load(matrix[j1], at), b)
+            c = fma(x, load(matrix[j2], at), c)
+            d = fma(x, load(matrix[j3], at), d)
+        out[j], out[j1], out[j2], out[j3] = total(a), total(b), total(c), total(d)
+
+
+@inline
+def multiply(
+    matrix: Floats, wide: bool, columns: Ints, t: Floats, k: int, spare: Floats, out: Floats
+) -> None:
+    """out = G[:, columns[:k]] t[:k]."""
+    combine(matrix, columns, t, k, matrix.shape[1], spare if wide else out)
+    if wide:
+        correlate(matrix, spare, out)
+
+
+@kernel
+def gradients(
+    matrices: Floats, wide: bool, c: Floats, coef: Floats, work: Floats, support: Ints, out: Floats
+) -> None:
+    """out = c - G coef: each column's covariance with the residual."""
+    values, spare = work[0], work[1]
+    for b in range(len(c)):
+        k = 0
+        for j in range(coef.shape[1]):
+            support[k], values[k] = j, coef[b, j]
+            k += coef[b, j] != 0
+        multiply(own(matrices, b), wide, support, values, k, spare, out[b])
+        for at in range(0, c.shape[1], WIDTH):
+            store(out[b], at, load(c[b], at) - load(out[b], at))

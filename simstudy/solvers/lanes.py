@@ -1,0 +1,163 @@
+"""Eight floats that kernels treat as one number.
+
+A plain loop over 4 or 100 coefficients spends most of its time on the compiler's prologue and
+remainder. Rows are therefore padded with zeros to a multiple of eight, and kernels step through
+them a `Lanes` at a time. Sums then have one fixed order on every processor.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, overload, register_model
+
+from simstudy.solvers.arrays import WIDTH
+from simstudy.solvers.jit import intrinsic
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+LANES = Lanes()
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    signature = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v8f64")
+    return builder.call(function, vectors)
+
+
+def _lanewise(result: Any, operands: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """The signature and code of an operation whose scalar operands fill all lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = []
+        for kind, value in zip(signature.args, values, strict=True):
+            if kind != LANES:
+                number = context.cast(builder, value, kind, types.float64)
+                first = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
+                value = _shuffled(builder, first, [0] * WIDTH)
+            vectors.append(value)
+        return emit(builder, *vectors)
+
+    return result(*operands), generate
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(_: Any, row: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=8)
+
+    return LANES(row, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, row: Any, start: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values), align=8)
+
+    return types.void(row, types.intp, LANES), generate
+
+
+@intrinsic
+def spread(_: Any, x: Any) -> Any:
+    """x in every lane."""
+    return _lanewise(LANES, (x,), lambda builder, x: x)
+
+
+@intrinsic
+def counting(_: Any, start: Any) -> Any:
+    """start, start + 1, ..., start + 7."""
+    steps = _VECTOR([float(i) for i in range(WIDTH)])
+    return _lanewise(LANES, (start,), lambda builder, x: builder.fadd(x, steps))
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a b + c."""
+    return _lanewise(LANES, (a, b, c), lambda builder, *x: _call(builder, "fmuladd", *x))
+
+
+@intrinsic
+def magnitude(_: Any, x: Any) -> Any:
+    return _lanewise(LANES, (x,), lambda builder, x: _call(builder, "fabs", x))
+
+
+@intrinsic
+def root(_: Any, x: Any) -> Any:
+    return _lanewise(LANES, (x,), lambda builder, x: _call(builder, "sqrt", x))
+
+
+def _pick(builder: Any, a: Any, b: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), x, y)
+
+
+@intrinsic
+def pick(_: Any, a: Any, b: Any, x: Any, y: Any) -> Any:
+    """x in the lanes where a > b, else y."""
+    return _lanewise(LANES, (a, b, x, y), _pick)
+
+
+@intrinsic
+def any_above(_: Any, a: Any, b: Any) -> Any:
+    """Whether a > b in some lane."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return _lanewise(types.boolean, (a, b), emit)
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        for half in (4, 2, 1):
+            x = combine(builder, x, _shuffled(builder, x, [i ^ half for i in range(WIDTH)]))
+        return builder.extract_element(x, _INDEX(0))
+
+    return intrinsic(lambda _, x: _lanewise(types.float64, (x,), emit))
+
+
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+largest = _reduction(lambda builder, a, b: _pick(builder, a, b, a, b))
+smallest = _reduction(lambda builder, a, b: _pick(builder, a, b, b, a))
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b)
+
+    apply = intrinsic(lambda _, a, b: _lanewise(LANES, (a, b), emit))
+    options: Any = {"forceinline": True, "error_model": "numpy"}
+    overload(symbol, jit_options=options)(
+        lambda a, b: (lambda a, b: apply(a, b)) if LANES in (a, b) else None
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,157 @@
+"""From the moments of [X, 1, e], where y = X origin + e, to a problem that the solvers take.
+
+`grams` are those of [X, 1]; `crosses` hold X'e, 1'e and e'e; `columns` are the columns of [X, 1].
+Working with the noise e in place of y keeps a large signal out of every sum of squares.
+"""
+
+import math
+
+from simstudy.solvers.arrays import WIDTH, Floats
+from simstudy.solvers.gram import add_multiple, correlate, dot, own
+from simstudy.solvers.jit import inline, kernel
+from simstudy.solvers.lanes import fma, load, spread, total
+
+# A column is constant when centring leaves less than this share of its mean square.
+CONSTANT = 1e-13
+
+
+@inline
+def unpadded_dot(x: Floats, y: Floats) -> float:
+    whole, sums = len(x) & -WIDTH, spread(0.0)
+    for at in range(0, whole, WIDTH):
+        sums = fma(load(x, at), load(y, at), sums)
+    result = total(sums)
+    for i in range(whole, len(x)):
+        result += x[i] * y[i]
+    return result
+
+
+@kernel
+def cross_products(columns: Floats, noise: Floats, crosses: Floats) -> None:
+    for b in range(len(noise)):
+        for j in range(columns.shape[1]):
+            crosses[b, j] = unpadded_dot(own(columns, b)[j], noise[b])
+        crosses[b, columns.shape[1]] = unpadded_dot(noise[b], noise[b])
+
+
+@inline
+def column_factor(variance: float, square: float, standardize: bool) -> float:
+    """What a column is multiplied by; 0 takes a constant column out of the problem."""
+    if variance <= CONSTANT * square:
+        return 0.0
+    return 1 / math.sqrt(variance) if standardize else 1.0
+
+
+@kernel
+def from_moments(
+    grams: Floats,
+    crosses: Floats,
+    origins: Floats,
+    n: float,
+    intercept: bool,
+    standardize: bool,
+    matrices: Floats,
+    diagonals: Floats,
+    means: Floats,
+    factors: Floats,
+    c: Floats,
+    noise_means: Floats,
+    scales: Floats,
+    signal: Floats,
+) -> None:
+    """Fill in G, c = X'y/n and the root mean square of y, after centring and scaling."""
+    p, share, signal_square = origins.shape[1], 1 / n, 0.0
+    for b in range(len(crosses)):
+        gram, origin, cross = own(grams, b), own(origins, b), crosses[b]
+        matrix, mean, factor = own(matrices, b), own(means, b), own(factors, b)
+        if b < len(grams):
+            for j in range(p):
+                mean[j] = gram[p, j] * share if intercept else 0.0
+                square = gram[j, j] * share
+                factor[j] = column_factor(square - mean[j] * mean[j], square, standardize)
+            for i in range(p):
+                for j in range(p):
+                    matrix[i, j] = (gram[i, j] * share - mean[i] * mean[j]) * (
+                        factor[i] * factor[j]
+                    )
+                diagonals[b, i] = matrix[i, i]
+        if b < max(len(grams), len(origins)):
+            for j in range(p):
+                signal[j] = 0.0
+            for j in range(p):
+                if origin[j] != 0 and factor[j] != 0:
+                    add_multiple(signal, origin[j] / factor[j], matrix[j], p)
+            signal_square = 0.0
+            for j in range(p):
+                if origin[j] != 0 and factor[j] != 0:
+                    signal_square += origin[j] / factor[j] * signal[j]
+        noise_mean = noise_means[b] = cross[p] * share if intercept else 0.0
+        square = signal_square + cross[p + 1] * share - noise_mean * noise_mean
+        for j in range(p):
+            covariance = cross[j] * share - mean[j] * noise_mean
+            c[b, j] = signal[j] + covariance * factor[j]
+            square += 2 * origin[j] * covariance
+        scales[b] = math.sqrt(max(square, 0.0))
+
+
+@kernel
+def from_columns(
+    columns: Floats,
+    noise: Floats,
+    origins: Floats,
+    intercept: bool,
+    standardize: bool,
+    matrices: Floats,
+    diagonals: Floats,
+    means: Floats,
+    factors: Floats,
+    c: Floats,
+    noise_means: Floats,
+    scales: Floats,
+    responses: Floats,
+) -> None:
+    """As `from_moments`, for the wide form. `responses` gets the centred y over sqrt(n)."""
+    p, n = origins.shape[1], noise.shape[1]
+    unit = 1 / math.sqrt(n)
+    for b in range(len(noise)):
+        x, origin, y = own(columns, b), own(origins, b), responses[b]
+        matrix, mean, factor = own(matrices, b), own(means, b), own(factors, b)
+        if b < len(columns):
+            for j in range(p):
+                source, row = x[j], matrix[j]
+                centre = mean[j] = unpadded_dot(source, x[p]) / n if intercept else 0.0
+                for i in range(n):
+                    row[i] = (source[i] - centre) * unit
+                variance = dot(row, row, n)
+                factor[j] = column_factor(variance, variance + centre * centre, standardize)
+                if factor[j] != 1:
+                    for i in range(n):
+                        row[i] *= factor[j]
+                diagonals[b, j] = variance * factor[j] * factor[j]
+        noise_means[b] = unpadded_dot(noise[b], x[p]) / n if intercept else 0.0
+        for i in range(n):
+            y[i] = (noise[b, i] - noise_means[b]) * unit
+        for j in range(p):
+            if origin[j] != 0 and factor[j] != 0:
+                add_multiple(y, origin[j] / factor[j], matrix[j], n)
+        correlate(matrix, y, c[b])
+        scales[b] = math.sqrt(dot(y, y, n))
+
+
+@kernel
+def restore(
+    coef: Floats,
+    factors: Floats,
+    origins: Floats,
+    means: Floats,
+    noise_means: Floats,
+    estimates: Floats,
+    intercepts: Floats,
+) -> None:
+    """Take solutions back to the scale of X, and add their intercepts."""
+    for b in range(len(coef)):
+        intercept = noise_means[b]
+        for j in range(coef.shape[1]):
+            estimates[b, j] = coef[b, j] * own(factors, b)[j] + 0.0  # never -0.0
+            intercept += own(means, b)[j] * (own(origins, b)[j] - estimates[b, j])
+        intercepts[b] = intercept

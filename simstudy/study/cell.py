@@ -1,0 +1,122 @@
+"""One cell of the grid, with every default and expression resolved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from simstudy.cube.schema import Layer
+from simstudy.designs.design import Design
+from simstudy.errors import InputError, under
+from simstudy.estimators.estimator import Estimator
+from simstudy.estimators.setting import Setting
+from simstudy.expressions import evaluate
+from simstudy.intervals.interval import Interval
+from simstudy.scope import Scope
+
+
+@dataclass
+class Cell:
+    """What `skip` or `for` leaves out is not here; a cell that is skipped whole has no design."""
+
+    design: Design | None = None
+    estimators: dict[str, Estimator] = field(default_factory=dict)
+    intervals: dict[Layer, Interval] = field(default_factory=dict)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [*map(Layer, self.estimators), *self.intervals]
+
+
+class Resolver:
+    """Reads a study's components where the axes have the given values."""
+
+    def __init__(self, design: Any, values: Mapping[str, Any]) -> None:
+        self.values: dict[str, Any] = {}
+        for name, value in values.items():
+            self.values[name] = value
+            for part, each in value.items() if isinstance(value, dict) else ():
+                self.values[f"{name}.{part}"] = each
+        self.scope = Scope()
+        for name, value in self.values.items():
+            self.scope.offer(name, partial(self._value, name, value))
+        with under("design"):
+            self._design = self._filled(design)
+            kind, options = Design._choose(self._design)
+            kind.offer_names(options, self.scope)  # type: ignore[attr-defined]
+
+    def _value(self, name: str, value: Any) -> Any:
+        if isinstance(value, dict | list):
+            raise InputError(f"{name} is not a number; use it whole, or a part as {name}.PART")
+        # Text is an expression, or else a word for a condition such as rule == "1se".
+        is_word = not isinstance(value, str) or (
+            value.replace("_", "").isalnum() and value not in self.scope
+        )
+        return value if is_word else evaluate(value, self.scope)
+
+    def _filled(self, tree: Any, key: str = "", trail: tuple[str, ...] = ()) -> Any:
+        """With each name of an alternative replaced by the alternative."""
+        if isinstance(tree, dict):
+            return {name: self._filled(each, name, trail) for name, each in tree.items()}
+        if isinstance(tree, list):
+            return [self._filled(each, "", trail) for each in tree]
+        if isinstance(tree, str) and tree in self.values and tree not in trail:
+            value = self.values[tree]
+            if key != "kind" or isinstance(value, str):  # `kind: t` beside an axis t is the noise
+                return self._filled(value, key, (*trail, tree))
+        return tree
+
+    def design(self) -> Design:
+        with under("design"):
+            return Design.resolve(self._design, self.scope)
+
+    def skips(self, condition: Any) -> bool:
+        with under("skip"):
+            answer = evaluate(condition, self.scope) if isinstance(condition, str) else condition
+            if not isinstance(answer, bool | None):
+                raise InputError(f"{condition!r} is not a condition; write one like p >= n")
+        return bool(answer)
+
+    def options(self, written: Any) -> dict[str, Any]:
+        filled = self._filled(written)
+        return filled if isinstance(filled, dict) else {"kind": filled}
+
+    def estimator(self, name: str, written: Any, skipping: bool = True) -> Estimator | None:
+        with under(f"estimators.{name}"):
+            options = self.options(written)
+            condition = options.pop("skip", None)
+            if skipping and self.skips(condition):
+                return None
+            return Estimator.resolve(options, self.scope)
+
+    def interval(self, name: str, written: Any) -> Interval:
+        with under(f"intervals.{name}"):
+            options = self.options(written)
+            options.pop("for", None)
+            return Interval.resolve(options, self.scope)
+
+    def cell(self, skip: Any, estimators: Mapping[str, Any], intervals: Mapping[str, Any]) -> Cell:
+        if self.skips(skip):
+            return Cell()
+        cell = Cell(self.design())
+        setting = Setting.of(cell.design)  # type: ignore[arg-type]
+        for name, written in estimators.items():
+            if estimator := self.estimator(name, written):
+                with under(f"estimators.{name}"):
+                    estimator.check(setting)
+                cell.estimators[name] = estimator
+        for name, written in intervals.items():
+            interval = self.interval(name, written)
+            for owner in applies_to(written, estimators):
+                if owner in cell.estimators:
+                    with under(f"intervals.{name} (for {owner})"):
+                        interval.check(setting, cell.estimators[owner])
+                    cell.intervals[Layer(owner, name)] = interval
+        return cell
+
+
+def applies_to(interval: Any, estimators: Mapping[str, Any]) -> list[str]:
+    listed = interval.get("for") if isinstance(interval, dict) else None
+    if listed is None:
+        return list(estimators)
+    return [str(name) for name in (listed if isinstance(listed, list) else [listed])]

@@ -1,0 +1,116 @@
+"""Whether a study may share a cube with the studies whose results that cube holds.
+
+It may if its own text, read in their cells, means what theirs did.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any
+
+from simstudy.components import Component
+from simstudy.errors import InputError
+from simstudy.study.study import Labels, Study
+
+ELSEWHERE = "Use another --out, or --overwrite to start again"
+
+
+def require_compatible(new: Study, old: Study) -> None:
+    if new.seed != old.seed:
+        raise InputError(f"the cube has {old.seed}, not {new.seed}. {ELSEWHERE}", "seed")
+    for name in new.axes.keys() ^ old.axes.keys():
+        state = "has no such axis" if name in new.axes else "has this axis, and the study lacks it"
+        raise InputError(f"the cube {state}. {ELSEWHERE}", f"grid.{name}")
+    for name, axis in new.axes.items():
+        if _label_type(axis) != _label_type(old.axes[name]):
+            problem = f"the cube's labels are {_label_type(old.axes[name])}. {ELSEWHERE}"
+            raise InputError(problem, f"grid.{name}")
+    if _text(new) == _text(old):
+        return
+    changes: dict[str, str] = {}
+    for labels in old.cells:
+        for key, change in _changes(new, old, labels):
+            changes.setdefault(key, change + (f" at {old.describe(labels)}" if labels else ""))
+    if changes:
+        owners = {key.split(".")[1] if key.startswith("estimators.") else None for key in changes}
+        redo = " ".join(f"--redo {name}" for name in sorted(filter(None, owners)))
+        cure = "" if None in owners else f"{redo} recomputes only that. Otherwise: "
+        listing = "; ".join(f"{key} {change}" for key, change in list(changes.items())[:8])
+        raise InputError(
+            f"the study differs from the one in the cube: {listing}. {cure}{ELSEWHERE}"
+        )
+
+
+def _label_type(axis: dict[Any, Any]) -> str:
+    first = next(iter(axis))
+    return "names" if isinstance(first, str) else "switches" if type(first) is bool else "numbers"
+
+
+def _text(study: Study) -> list[Any]:
+    return [study.axes, study.design, study.estimators, study.intervals]
+
+
+def _changes(new: Study, old: Study, labels: Labels) -> Iterator[tuple[str, str]]:
+    cell = old.cells[labels]
+    if cell.design is None:
+        return
+    values = old.values(labels)
+    for (name, value), label in zip(list(values.items()), labels, strict=True):
+        values[name] = new.axes[name].get(label, value)
+    try:
+        resolver = new.resolver(values)
+    except InputError as error:
+        yield error.key, f"has no meaning ({error.problem})"
+        return
+    yield from _compare("design", cell.design, resolver.design)
+    for name in cell.estimators.keys() & new.estimators.keys():
+        now = partial(resolver.estimator, name, new.estimators[name], skipping=False)
+        yield from _compare(f"estimators.{name}", cell.estimators[name], now)
+    for name, interval in {layer.interval: each for layer, each in cell.intervals.items()}.items():
+        if name in new.intervals:
+            resolved = partial(resolver.interval, name, new.intervals[name])
+            yield from _compare(f"intervals.{name}", interval, resolved)
+
+
+def _compare(key: str, was: Any, now: Callable[[], Component | None]) -> Iterator[tuple[str, str]]:
+    try:
+        component = now()
+    except InputError as error:
+        yield error.key, f"has no meaning ({error.problem})"
+        return
+    if component is not None and component != was:
+        yield from _differences(key, was.definition(), component.definition())
+
+
+def _differences(key: str, was: Any, now: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(was, dict) and isinstance(now, dict):
+        for name in ["kind"] if was["kind"] != now["kind"] else was:
+            # A plain list of coefficients has no `values` key in the user's text.
+            inner = key if was["kind"] == "list" and name == "values" else f"{key}.{name}"
+            yield from _differences(inner, was[name], now[name])
+    elif was != now:
+        yield key, f"was {_shown(was)} and is now {_shown(now)}"
+
+
+def _shown(value: Any) -> str:
+    text = str(value["kind"] if isinstance(value, dict) else value)
+    return text if len(text) < 80 else text[:76] + " ..."
+
+
+def without(study: Study, names: Collection[str]) -> Study:
+    """The study less some estimators."""
+    kept = {name: each for name, each in study.estimators.items() if name not in names}
+    if len(kept) == len(study.estimators):
+        return study
+    return Study.resolve(study.model_dump() | {"estimators": kept})
+
+
+def covers(new: Study, old: Study) -> bool:
+    """Whether `new` asks for every fit and interval that `old` does, replicates apart."""
+    if new.model_dump(exclude={"replicates"}) == old.model_dump(exclude={"replicates"}):
+        return True
+    order = [list(old.axes).index(name) for name in new.axes]
+    for labels, cell in old.cells.items():
+        twin = new.cells.get(tuple(labels[i] for i in order))
+        if twin is None or not set(cell.layers) <= set(twin.layers):
+            return False
+    return True

@@ -1,0 +1,161 @@
+"""A validated study."""
+
+import itertools
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from simstudy.components import Count, Options, to_integer
+from simstudy.cube.schema import Label, Layer
+from simstudy.errors import InputError, under, unknown
+from simstudy.expressions import names_in
+from simstudy.study.cell import Cell, Resolver, applies_to
+from simstudy.study.compose import Source, compose
+from simstudy.study.grid import Axis, read_grid
+
+Labels = tuple[Label, ...]
+
+MAX_REPLICATES = 10**12
+MAX_COMPONENTS = 200
+MAX_TRUTHS = 20_000_000
+
+
+def _named(written: Any) -> Any:
+    """`null` removes an entry, and a list of names is short for name: name."""
+    if isinstance(written, list) and all(isinstance(each, str) for each in written):
+        return {name: name for name in written}
+    if not isinstance(written, dict | None):
+        raise InputError(f"expected entries like name: ..., not {written!r}")
+    return {name: each for name, each in (written or {}).items() if each is not None}
+
+
+def _seed(written: Any) -> int:
+    # A float would lose the last digits of a long seed.
+    return written if type(written) is int else to_integer(written, {})
+
+
+Named = Annotated[dict[str, Any], BeforeValidator(_named), Field(max_length=MAX_COMPONENTS)]
+
+
+class Study(Options):
+    """The composed text of a study. Its components get their meaning cell by cell."""
+
+    seed: Annotated[int, BeforeValidator(_seed)] = 0
+    replicates: Annotated[Count, Field(le=MAX_REPLICATES)] = 1000
+    grid: Named = {}  # noqa: RUF012
+    skip: Any = None
+    design: Any
+    estimators: Named
+    intervals: Named = {}  # noqa: RUF012
+    timing: bool = False
+    # Where a study runs is no part of it, and is never stored.
+    cluster: Any = Field("local", exclude=True)
+
+    @staticmethod
+    def load(source: Source, overrides: Iterable[str] = ()) -> "Study":
+        """Compose a study and check all its cells."""
+        with naming(source):
+            study = Study.resolve(compose(source, overrides))
+            study._check()
+        return study
+
+    @cached_property
+    def axes(self) -> dict[str, Axis]:
+        with under("grid"):
+            return read_grid(self.grid)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [Layer(e, i) for e in self.estimators for i in (None, *self.intervals)]
+
+    def resolver(self, values: Mapping[str, Any]) -> Resolver:
+        return Resolver(self.design, values)
+
+    def values(self, labels: Labels) -> dict[str, Any]:
+        return {name: axis[at] for (name, axis), at in zip(self.axes.items(), labels, strict=True)}
+
+    def cell(self, labels: Labels) -> Cell:
+        try:
+            resolver = self.resolver(self.values(labels))
+            return resolver.cell(self.skip, self.estimators, self.intervals)
+        except InputError as error:
+            where = f" (in the cell {self.describe(labels)})" if labels else ""
+            raise InputError(error.problem + where, error.key) from None
+
+    @cached_property
+    def cells(self) -> dict[Labels, Cell]:
+        cells, truths = {}, 0
+        for labels in itertools.product(*self.axes.values()):
+            cell = cells[labels] = self.cell(labels)
+            truths += cell.design.coefficients if cell.design else 0
+            if truths > MAX_TRUTHS:
+                raise InputError(f"cells times p may be {MAX_TRUTHS:,}; shorten an axis", "grid")
+        return cells
+
+    def describe(self, labels: Labels) -> str:
+        return " ".join(f"{name}={at}" for name, at in zip(self.axes, labels, strict=True))
+
+    def _check(self) -> None:
+        if not self.estimators:
+            raise InputError("give at least one, such as `ols: {kind: ols}`", "estimators")
+        for name, written in self.estimators.items():
+            if isinstance(written, dict) and "kind" not in written:
+                hint = unknown("estimator", name, self.estimators.keys() - {name})
+                if "did you mean" in hint:
+                    raise InputError(f"it has no `kind`, or is an {hint}", f"estimators.{name}")
+        for name, written in self.intervals.items():
+            for owner in applies_to(written, self.estimators):
+                if owner not in self.estimators:
+                    problem = unknown("estimator", owner, self.estimators)
+                    raise InputError(problem, f"intervals.{name}.for")
+        fitted = {name for cell in self.cells.values() for name in cell.estimators}
+        if not fitted:
+            raise InputError("this leaves out every cell; loosen it", "skip")
+        self._check_axes_are_used()
+
+    def _check_axes_are_used(self) -> None:
+        written = [self.skip, self.design, self.estimators, self.intervals, self.grid]
+        used = {name.split(".")[0] for text in _texts(written) for name in names_in(text)}
+        if not (isinstance(self.design, dict) and "n" in self.design):
+            used.add("n")
+        for labels, cell in self.cells.items():
+            own = cell.design.names() if cell.design else {}
+            for name, value in self.values(labels).items():
+                if name not in used and own.get(name, value) != value:
+                    raise InputError(
+                        f"the design ignores this axis and has {name} = {own[name]:g}; "
+                        f"write `{name}: {name}` where the design sets it, or remove the axis",
+                        f"grid.{name}",
+                    )
+        for name in self.axes.keys() - used:
+            if len(self.axes[name]) > 1:
+                message = f"grid.{name} is not used, so its cells will all be equal"
+                warnings.warn(message, stacklevel=4)
+
+
+def _texts(tree: Any) -> Iterator[str]:
+    if isinstance(tree, str):
+        yield tree
+    elif isinstance(tree, dict | list):
+        for each in tree.values() if isinstance(tree, dict) else tree:
+            yield from _texts(each)
+
+
+def study_name(source: Source) -> str:
+    return "study" if isinstance(source, Mapping) else Path(source).stem
+
+
+@contextmanager
+def naming(source: Source) -> Iterator[None]:
+    """Put the study's file in front of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(source, Mapping):
+            raise
+        raise InputError(str(error), str(source)) from None

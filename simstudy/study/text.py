@@ -1,0 +1,85 @@
+"""YAML as statisticians expect it: `1e-3` is a number, `010` is ten, and `no` is a word."""
+
+import numbers
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import yaml
+
+from simstudy.errors import InputError
+
+MAX_BYTES = 20_000_000
+MAX_VALUES = 1_000_000
+MAX_DEPTH = 30
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {}  # noqa: RUF012
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} comes twice; remove or rename one"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?[0-9][0-9_]{0,99}",
+    "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*\.?[0-9]*)([eE][-+]?[0-9]+)?"
+    r"|[-+]?\.(inf|Inf)|\.(nan|NaN)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
+
+
+def read(text: bytes | str) -> Any:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"a study file may have {MAX_BYTES // 10**6} MB; is this the right file?")
+    try:
+        return plain(yaml.load(text, _Loader))
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+        cure = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"this is not valid YAML: {where}{error.problem}{cure}") from None
+    except yaml.YAMLError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"this is not UTF-8 or UTF-16 text ({reason}); save it as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"a study may be nested {MAX_DEPTH} deep") from None
+
+
+def plain(tree: Any) -> Any:
+    """A copy made of dicts with text keys, lists, numbers and text."""
+    left = MAX_VALUES
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal left
+        left -= 1
+        if depth > MAX_DEPTH:
+            raise InputError(f"a study may be nested {MAX_DEPTH} deep")
+        if left < 0:
+            raise InputError(f"a study may hold {MAX_VALUES:,} values")
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return {str(key): copy(each, depth + 1) for key, each in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [copy(each, depth + 1) for each in value]
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, numbers.Real | PurePath):
+            return str(value) if isinstance(value, PurePath) else float(value)
+        raise InputError(f"a study holds numbers, text, lists and mappings, not {value!r}")
+
+    return copy(tree, 0)
