@@ -22,7 +22,7 @@ SOURCE_HASH = hashlib.sha256(
 ).hexdigest()[:16]
 _FOLDER = Path(numba.config.CACHE_DIR or user_cache_path("simstudy")) / SOURCE_HASH  # type: ignore[attr-defined]
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 class _Cache(FunctionCache):

@@ -65,7 +65,7 @@ def _changes(new: Study, old: Study, labels: Labels) -> Iterator[tuple[str, str]
     for name in cell.estimators.keys() & new.estimators.keys():
         now = partial(resolver.estimator, name, new.estimators[name], skipping=False)
         yield from _compare(f"estimators.{name}", cell.estimators[name], now)
-    for name, interval in {layer.interval: each for layer, each in cell.intervals.items()}.items():
+    for name, interval in {str(layer.interval): each for layer, each in cell.intervals.items()}.items():
         if name in new.intervals:
             resolved = partial(resolver.interval, name, new.intervals[name])
             yield from _compare(f"intervals.{name}", interval, resolved)
