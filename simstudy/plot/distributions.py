@@ -1,0 +1,212 @@
+"""The law of `sqrt(n)(estimate - theta)`, simulated and exact: as a density, and as quantiles."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Polygon
+from scipy.special import ndtr, ndtri
+
+from simstudy.measures import summarize
+from simstudy.measures.selection import READ
+from simstudy.plot import scaled, spikes
+from simstudy.plot.appearance import GUIDE, looks, style
+from simstudy.plot.arrangement import chosen, sample_size_axes, varying
+from simstudy.plot.histogram import Histogram
+from simstudy.plot.labels import labels_of, literal
+from simstudy.plot.panels import MAX_COLUMNS, Panels
+from simstudy.theory import normal
+
+_ORACLE: dict[str, Any] = {"color": GUIDE, "linestyle": (0, (4, 2)), "linewidth": 0.9}
+
+
+def distribution(
+    cube: xr.Dataset,
+    *,
+    ax: Axes | None = None,
+    across: str | None = None,
+    xlim: tuple[float, float] | None = None,
+    bins: int | None = None,
+    oracle: bool = True,
+    exact: bool = True,
+    legend: bool = True,
+) -> Figure:
+    """The simulated law of `sqrt(n)(estimate - theta)`: a spike where the estimate is 0, a
+    histogram of the rest, the oracle's normal law, and the exact law where it is known.
+
+    There is a row for each estimator, and a column for some labels of the dimension `across`
+    (by default the axis of n). In one `ax` the estimators are drawn over each other.
+    """
+    cube = scaled.with_replicates(cube, "estimate", "truth")
+    across = None if ax else _across(cube, across)
+    plan = scaled.glance(cube, "estimate", {across: MAX_COLUMNS})
+    shown = plan.of(cube)
+    by = "estimator" if ax is None and shown.sizes.get("estimator", 1) > 1 else None
+    with style():
+        rows, columns = (by, across) if across else (None, by)
+        panels = Panels(shown, rows, columns, ax, sharex="col", sharey="row")
+        inner = () if by else ("estimator",)
+        sds = panels.split(scaled.oracle_sd(shown)) if oracle else np.full(len(panels.axes), np.nan)
+        counted = _count(shown, panels, inner, sds, xlim, bins)
+        laws, reasons = scaled.exact_laws(shown, (at for _, at in panels)) if exact else ([], [])
+        known, names = looks(cube), labels_of(shown, "estimator")
+        keys: dict[str, Artist] = {}
+        for at, (panel, where) in enumerate(panels):
+            own = [names[where["estimator"]]] if by else names
+            for k, (name, histogram) in enumerate(zip(own, counted[at], strict=True)):
+                if not histogram.count:
+                    continue
+                color, alone = known[name]["color"], len(own) == 1
+                _draw(panel, histogram, color, known[name]["marker"], alone)
+                key = "simulation" if by else literal(name)
+                keys[key] = Patch(facecolor=to_rgba(GUIDE if by else color, 0.4))
+                if exact and (law := laws[at][k]):
+                    spikes.draw_law(panel, law, color="black" if alone else color)
+            if panel.has_data():
+                _draw_oracle(panel, sds[at])
+        if any(law for panel_laws in laws for law in panel_laws):
+            ring = {"marker": "o", "markerfacecolor": "none", "markersize": 6.5}
+            keys["exact law"] = Line2D([], [], color="black", linewidth=0.9, **ring)
+        if (sds >= 0).any():
+            keys["oracle"] = Line2D([], [], **_ORACLE)
+        for panel in panels.rightmost:
+            spikes.fit_density(panel)
+            spikes.probability_scale(panel, labelled=ax is not None)
+        return panels.finish(
+            scaled.error_label(cube),
+            "density",
+            keys if legend else {},
+            [*plan.notes, *reasons],
+            right_label=spikes.SPIKE_LABEL,
+        )
+
+
+def qq(cube: xr.Dataset, *, ax: Axes | None = None, across: str | None = None) -> Figure:
+    """Quantiles of `sqrt(n)(estimate - theta)` against the standard normal's.
+
+    A normal law is a straight line, and the mass at zero a flat stretch. Points are simulated;
+    lines are the exact laws where they are known, and else join the points.
+    """
+    cube = scaled.with_replicates(cube, "estimate", "truth")
+    across = None if ax else _across(cube, across)
+    plan = scaled.glance(cube, "estimate", {across: MAX_COLUMNS})
+    shown = plan.of(cube)
+    reach = min(3.0, float(ndtri(1 - 1 / max(2 * shown.sizes["replicate"], 4))))
+    z, fine = np.linspace(-reach, reach, 49), np.linspace(-reach, reach, 400)
+    errors = xr.Dataset({"estimate": (shown["estimate"] - shown["truth"]) * scaled.root_n(shown)})
+    quantiles = summarize(errors, "estimate_quantile", quantiles=ndtr(z))["estimate_quantile"]
+    with style():
+        panels = Panels(shown, None, across, ax)
+        laws, reasons = scaled.exact_laws(shown, (where for _, where in panels))
+        values = panels.split(quantiles, "estimator", "quantile")
+        sds, known = panels.split(scaled.oracle_sd(shown)), looks(cube)
+        keys: dict[str, Artist] = {}
+        for at, panel in enumerate(panels.axes):
+            for k, name in enumerate(labels_of(shown, "estimator")):
+                if np.isnan(values[at, k]).all():
+                    continue
+                look = known[name] | {"markersize": 2.8, "linewidth": 1.0}
+                keys[literal(name)] = Line2D([], [], **known[name])
+                if law := laws[at][k]:
+                    panel.plot(
+                        fine, law.quantile(ndtr(fine)), label="_exact", **look | {"marker": ""}
+                    )
+                    look["linestyle"] = "none"
+                panel.plot(z, values[at, k], markevery=(k % 3, 3), label=literal(name), **look)
+            if sds[at] >= 0 and panel.has_data():
+                (keys["oracle law"],) = panel.plot(z, sds[at] * z, zorder=1, **_ORACLE)
+        if "oracle law" in keys:
+            keys["oracle law"] = keys.pop("oracle law")
+        return panels.finish(
+            "standard normal quantile",
+            f"quantile of {scaled.error_label(cube)}",
+            keys,
+            [*plan.notes, *reasons],
+            aspect=1.0 if across else 0.8,
+        )
+
+
+def _across(cube: xr.Dataset, wanted: str | None) -> str | None:
+    coef = ["coef"] if cube.sizes.get("coef", 1) > 1 else []
+    return chosen(
+        wanted, [*dict.fromkeys([*sample_size_axes(cube), *varying(cube)]), *coef], "across"
+    )
+
+
+def _count(
+    shown: xr.Dataset,
+    panels: Panels,
+    inner: tuple[str, ...],
+    sds: np.ndarray,
+    xlim: tuple[float, float] | None,
+    bins: int | None,
+) -> list[list[Histogram]]:
+    """The histograms of each panel, in one pass over the replicates. It also sets the x limits."""
+    total, scales = shown.sizes["replicate"], panels.split(scaled.root_n(shown))
+    step = max(READ * total // shown["estimate"].size, 1)
+    counted: list[list[Histogram]] = []
+    for start in range(0, total, step):
+        block = shown[["estimate", "truth"]].isel(replicate=slice(start, start + step)).compute()
+        shape = len(panels.axes), -1, block.sizes["replicate"]
+        estimates, truths = (
+            panels.split(each, *inner, "replicate").reshape(shape)
+            for each in xr.broadcast(block["estimate"], block["truth"])
+        )
+        if not counted:
+            counted = [
+                [Histogram(*pair, scale) for pair in zip(estimate, truth, strict=True)]
+                for estimate, truth, scale in zip(estimates, truths, scales, strict=True)
+            ]
+            _cut(panels, counted, sds, xlim, bins or int(np.clip(2 * total ** (1 / 3), 12, 100)))
+        for at, k in np.ndindex(estimates.shape[:2]):
+            counted[at][k].add(estimates[at, k], truths[at, k])
+    return counted
+
+
+def _cut(
+    panels: Panels,
+    counted: list[list[Histogram]],
+    sds: np.ndarray,
+    xlim: tuple[float, float] | None,
+    bins: int,
+) -> None:
+    ends = {
+        ax: [*(end for each in own for end in each.extent), *([-3 * sd, 3 * sd] if sd >= 0 else [])]
+        for ax, own, sd in zip(panels.axes, counted, sds, strict=True)
+    }
+    for ax, own in zip(panels.axes, counted, strict=True):
+        shared = [
+            end for each in ax.get_shared_x_axes().get_siblings(ax) for end in ends.get(each, ())
+        ]
+        low, high = min(shared, default=0), max(shared, default=0)
+        margin = 0.06 * (high - low) if high - low > 1e-9 * abs(high) else max(1, abs(high))
+        limits = ax.set_xlim(xlim or (low - margin, high + margin))
+        for histogram in own:
+            histogram.cut(*limits, bins)
+
+
+def _draw(ax: Axes, histogram: Histogram, color: str, marker: str, alone: bool) -> None:
+    x, y = np.repeat(histogram.edges, 2), np.pad(np.repeat(histogram.density, 2), 1)
+    fill = to_rgba(color, 0.4 if alone else 0.15)
+    # `stairs` would look for the extremes of every step as if it were a curve.
+    shape = Polygon(np.column_stack([x, y]), facecolor=fill, edgecolor=color, linewidth=0.4)
+    shape.set_label("_histogram")
+    ax.add_artist(shape)
+    ax.update_datalim([(x[0], 0), (x[-1], y.max())])
+    look = {"color": color, "marker": "o" if alone else marker, "linewidth": 1.8}
+    spikes.draw_spikes(ax, histogram.atoms, alone, label="_spike", solid_capstyle="butt", **look)
+
+
+def _draw_oracle(ax: Axes, sd: float) -> None:
+    if sd > 0:
+        x = np.linspace(*ax.get_xlim(), 301)
+        ax.plot(x, normal.density(x / sd) / sd, label="_oracle", scalex=False, **_ORACLE)
+    elif sd == 0:  # the oracle knows that this coefficient is 0
+        spikes.draw_spikes(
+            ax, {0.0: 1.0}, False, label="_oracle", marker="_", markersize=7, **_ORACLE
+        )

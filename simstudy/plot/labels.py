@@ -1,0 +1,81 @@
+"""A cube's names and labels as text. Whatever a user wrote is shown as it is, never as markup."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from simstudy.measures.selection import INNER
+
+_GREEK = """
+    alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi
+    omega
+"""
+
+
+def labels_of(data: xr.Dataset | xr.DataArray, dim: str) -> list[Any]:
+    """The labels along `dim`, even if it has been selected away."""
+    return np.atleast_1d(data[dim].values).tolist() if dim in data.coords else [dim]
+
+
+def axes_of(cube: xr.Dataset) -> list[str]:
+    """The axes of the grid that are still dimensions, in the study's order."""
+    fits = [each for each in cube.data_vars.values() if "replicate" in each.dims]
+    dims = max((each.dims for each in fits or cube.data_vars.values()), key=len)
+    return [str(dim) for dim in dims if dim not in INNER]
+
+
+def is_numeric(data: xr.Dataset | xr.DataArray, dim: str) -> bool:
+    return dim not in INNER and data[dim].dtype.kind in "iuf"
+
+
+def word(label: Any) -> str:
+    """A label as plain text."""
+    if isinstance(label, float):
+        return str(int(label)) if label.is_integer() and abs(label) < 1e15 else f"{label:.6g}"
+    return str(label)
+
+
+def place(where: Mapping[str, Any]) -> str:
+    """Labels as plain text: `n = 50, coefficient 3`."""
+    forms = {"coef": "coefficient {1}", "interval": "interval {1}", "estimator": "{1}"}
+    return ", ".join(forms.get(dim, "{0} = {1}").format(dim, word(at)) for dim, at in where.items())
+
+
+def literal(label: Any, most: int = 36) -> str:
+    """A label as text that Matplotlib does not read as mathematics."""
+    text = " ".join(
+        (f"{label:.4g}" if isinstance(label, float) and label % 1 else word(label)).split()
+    )
+    if len(text) > most:  # long names tend to differ at their ends
+        text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    return (
+        text.replace("$", r"\$") if isinstance(label, str) else text.replace("-", "\N{MINUS SIGN}")
+    )
+
+
+def symbol(dim: str) -> str:
+    """The name of a dimension, as mathematics where it is a letter."""
+    if dim in _GREEK.split():
+        return rf"$\{dim}$"
+    if len(dim) == 1 and dim.isascii():
+        return f"${dim}$"
+    return "coefficient" if dim == "coef" else literal(dim)
+
+
+def title(cube: xr.Dataset, dim: str, position: int = 0, most: int = 36) -> str:
+    """One label of `dim`, for the head of a panel."""
+    label = labels_of(cube, dim)[position]
+    if dim == "estimator":
+        return literal(label, most)
+    if dim == "interval":
+        return f"{literal(label, most)} interval"
+    if dim != "coef":
+        return f"{symbol(dim)} = {literal(label, most)}"
+    name = literal(label, most) if isinstance(label, str) else rf"$\theta_{{{label}}}$"
+    if "truth" not in cube or "replicate" in cube["truth"].dims:
+        return name
+    truth = cube["truth"].variable.isel(coef=position, missing_dims="ignore").values
+    values = np.unique(truth[~np.isnan(truth)])
+    return f"{name} = {literal(float(values[0]))}" if len(values) == 1 else name

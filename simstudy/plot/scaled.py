@@ -1,0 +1,96 @@
+"""`sqrt(n)(estimate - theta)`: the part of a cube to show it for, and its exact law if known."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import xarray as xr
+
+from simstudy import theory
+from simstudy.errors import InputError
+from simstudy.estimators.exact import orthogonal_law
+from simstudy.measures.selection import Selection
+from simstudy.plot.arrangement import Arrangement, arrange, borderline
+from simstudy.plot.labels import labels_of
+from simstudy.study.stored import stored_cell, stored_studies
+
+# Enough replicates to tell a place without results from one where a few fits failed.
+_GLANCE = 32
+
+
+def with_replicates(cube: xr.Dataset, *needed: str) -> xr.Dataset:
+    """The cube, checked, with `replicate` as a dimension even if one was selected."""
+    Selection(cube)
+    for name in needed:
+        if name not in cube:
+            raise InputError(f"this figure needs the variable {name!r}, which this cube lacks")
+    if "replicate" in cube.dims:
+        return cube
+    fits = {name: cube[name].expand_dims("replicate") for name in needed if name != "truth"}
+    return cube.drop_vars("replicate", errors="ignore").assign(fits)
+
+
+def glance(cube: xr.Dataset, name: str, room: Mapping[str | None, int]) -> Arrangement:
+    """Arrange a figure of the variable `name` around a weak signal that has results."""
+    present = cube[name].isel(replicate=slice(_GLANCE)).notnull().any("replicate").compute()
+    return arrange(cube, borderline(cube, present), room)
+
+
+def root_n(cube: xr.Dataset) -> xr.DataArray:
+    """1 for a design that has no sample size."""
+    return cube["sample_size"] ** 0.5 if has_n(cube) else xr.DataArray(1.0)
+
+
+def has_n(cube: xr.Dataset) -> bool:
+    return "sample_size" in cube and bool(cube["sample_size"].notnull().any())
+
+
+def error_label(cube: xr.Dataset) -> str:
+    return r"$\sqrt{n}\,(\hat\theta - \theta)$" if has_n(cube) else r"$\hat\theta - \theta$"
+
+
+def oracle_sd(cube: xr.Dataset) -> xr.DataArray:
+    """On the scale of the errors; NaN where it is not known."""
+    return cube["oracle_sd"] * root_n(cube) if "oracle_sd" in cube else xr.DataArray(np.nan)
+
+
+def exact_law(cube: xr.Dataset) -> theory.Law:
+    """The exact law of `sqrt(n)(estimate - theta)` for one cell, estimator and coefficient.
+
+    Raises a ValueError that says why, where none is known.
+    """
+    studies = stored_studies(cube.attrs)
+    where = {}
+    for dim in (*studies[-1].axes, "estimator", "coef"):
+        if dim not in cube.coords or cube[dim].size != 1:
+            raise InputError(f"no exact law is known until one label of {dim} is selected")
+        where[dim] = labels_of(cube, dim)[0]
+    cell = stored_cell(studies, where)
+    if cell.design is None or where["estimator"] not in cell.estimators:
+        raise InputError("no exact law is known where the study skips the fit")
+    arguments = orthogonal_law(cell.design, cell.estimators[where["estimator"]])
+    if cell.design.random_truth:
+        raise InputError("no exact law is known when the truth is random")
+    return theory.law(**arguments, theta=cube["truth"].item())
+
+
+def exact_laws(
+    cube: xr.Dataset, panels: Iterable[dict[str, int]]
+) -> tuple[list[list[theory.Law | None]], list[str]]:
+    """For each panel, the law of each of its estimators; and sentences on those that have none."""
+    laws: list[list[theory.Law | None]] = []
+    reasons: dict[str, dict[str, None]] = {}
+    for where in panels:
+        panel = cube[["truth"]].assign_coords(cube.coords).isel(where)
+        laws.append([])
+        for at, name in enumerate(labels_of(panel, "estimator")):
+            try:
+                laws[-1].append(exact_law(panel.isel(estimator=at, missing_dims="ignore")))
+            except InputError as error:
+                laws[-1].append(None)
+                reasons.setdefault(error.problem, {})[name] = None
+    everyone = len(labels_of(cube, "estimator"))
+    return laws, [
+        f"{why[0].upper()}{why[1:]}"
+        + ("." if len(names) == everyone else f" ({', '.join(names)}).")
+        for why, names in reasons.items()
+    ]
