@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from simstudy.designs.given import Given
+from simstudy.designs.given import Given, checked
 from simstudy.estimators.estimator import Estimator
 from simstudy.estimators.setting import Setting
-from simstudy.scope import Scope
 from simstudy.solvers.arrays import Floats
 
 
@@ -36,10 +33,10 @@ def fit(
     `oracle` and the rule `best` need `truth`; `best` measures model error with `cov`, by default
     X'X/n. The rule `validation` needs `validation=(X, y)`. Expressions may use n and p.
     """
-    x_shape = np.shape(X)
-    names = Scope(dict(zip("np", x_shape, strict=False)))
+    x = checked(X, "X", (None, None))
+    names = {"n": x.shape[0], "p": x.shape[1]}
     estimator = Estimator.resolve({"kind": kind, **options}, names)
-    sample = Given(X, y, getattr(estimator, "intercept", False), truth, cov, validation)
+    sample = Given(x, y, getattr(estimator, "intercept", False), truth, cov, validation)
     estimator.check(Setting(sample.n, sample.p))
     values = {name: array[0] for name, array in estimator.fit(sample).items()}
     return Fit(

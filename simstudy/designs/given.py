@@ -42,7 +42,7 @@ class Given(Sample):
 
     def __init__(
         self,
-        x: Any,
+        x: Floats,
         y: Any,
         shift: bool,
         truth: Any = None,
@@ -50,10 +50,8 @@ class Given(Sample):
         validation: Any = None,
         like: "Given | None" = None,
     ) -> None:
-        name = "validation " if like else ""
-        x = checked(x, f"{name}X", (None, like.p if like else None))
         n, p = x.shape
-        y = checked(y, f"{name}y", (n,))
+        y = checked(y, "validation y" if like else "y", (n,))
         if like:
             self.centre: tuple[Floats, float] = like.centre
         else:
@@ -89,7 +87,7 @@ class Given(Sample):
     def validation(self, n: int | None) -> Sample:
         if not isinstance(self._validation, tuple | list) or len(self._validation) != 2:
             raise InputError("this fit needs a validation sample; pass validation=(X, y)")
-        x, y = self._validation
+        x, y = checked(self._validation[0], "validation X", (None, self.p)), self._validation[1]
         return self.remember("validation", lambda: Given(x, y, False, like=self))
 
 

@@ -289,7 +289,7 @@ def descent_paths(
                     energy -= (v[s] - curvature(piece, bend)) * step * step
                     largest = max(largest, v[s] * step * step)
 
-                if largest <= 0.01 * tolerance or slack < 0:
+                if largest <= tolerance or slack < 0:
                     current &= not switched
                     break
                 worth_trying = False
