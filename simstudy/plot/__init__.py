@@ -1,8 +1,58 @@
 """Figures of a cube. Each takes any selection of one, accepts `ax=` and returns the Figure."""
 
-from simstudy.plot.appearance import colors, look, style
-from simstudy.plot.distributions import distribution, qq
-from simstudy.plot.scaled import exact_law
-from simstudy.plot.spikes import law
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["colors", "distribution", "exact_law", "law", "look", "qq", "style"]
+if TYPE_CHECKING:
+    from simstudy.plot.appearance import colors, look, style
+    from simstudy.plot.distributions import distribution, qq
+    from simstudy.plot.lines import (
+        bias,
+        coverage,
+        curves,
+        kolmogorov,
+        length,
+        paired,
+        risk,
+        selection,
+        tuning,
+    )
+    from simstudy.plot.loops import nested_loop
+    from simstudy.plot.ranked import zipper
+    from simstudy.plot.scaled import exact_law
+    from simstudy.plot.spikes import law
+
+__all__ = [
+    "bias",
+    "colors",
+    "coverage",
+    "curves",
+    "distribution",
+    "exact_law",
+    "kolmogorov",
+    "law",
+    "length",
+    "look",
+    "nested_loop",
+    "paired",
+    "qq",
+    "risk",
+    "selection",
+    "style",
+    "tuning",
+    "zipper",
+]
+
+# Tables share this package's labels and arrangements, and must not wait for Matplotlib to load.
+_MODULES = ("appearance", "scaled", "spikes", "distributions", "lines", "loops", "ranked")
+
+
+def __getattr__(name: str) -> Any:
+    for each in _MODULES if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.{each}"), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

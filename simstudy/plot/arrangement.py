@@ -1,5 +1,6 @@
 """Which part of a grid a figure shows, and where: along x, in rows, in columns, or held fixed."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -28,9 +29,7 @@ class Arrangement:
         return data.isel(self.picks, missing_dims="ignore")
 
 
-def arrange(
-    cube: xr.Dataset, interest: xr.DataArray, room: Mapping[str | None, int]
-) -> Arrangement:
+def arrange(cube: xr.Dataset, interest: xr.DataArray, room: Mapping[Any, int]) -> Arrangement:
     """Keep at most `room[dim]` labels of some dimensions, and hold the others of `interest`.
 
     What is kept always includes the place where `interest` is largest. It is NaN where there is
@@ -41,8 +40,7 @@ def arrange(
     result = Arrangement(dict(held))
     left_out = {dim: labels_of(cube, dim)[at] for dim, at in held.items() if cube.sizes[dim] > 1}
     if left_out:
-        others = ", ".join("the coefficient" if dim == "coef" else dim for dim in left_out)
-        result.notes.append(f"Shown at {place(left_out)}; other values of {others} are left out.")
+        result.notes.append(f"Shown at {place(left_out)}; the other values are left out.")
     present = interest.isel(held).notnull()
     for dim, most in room.items():
         if dim is None or dim not in focus:
@@ -56,6 +54,14 @@ def arrange(
             result.picks[dim] = kept
             result.notes.append(_thinned(cube, dim, kept))
     return result
+
+
+def shrunk(sizes: Mapping[str, int], most: int) -> dict[str, int]:
+    """The room for each dimension, taken from the longest, so that `most` combinations remain."""
+    room = {dim: min(size, most) for dim, size in sizes.items()}
+    while math.prod(room.values()) > most:
+        room[max(reversed(room), key=room.__getitem__)] -= 1
+    return {dim: size for dim, size in room.items() if size > 1 or sizes[dim] == 1}
 
 
 def peak(interest: xr.DataArray) -> dict[str, int]:
@@ -73,9 +79,9 @@ def borderline(cube: xr.Dataset, present: xr.DataArray) -> xr.DataArray:
     interest = count.where(count > 0).astype(float)
     if "ols_sd" not in cube or "truth" not in cube or "replicate" in cube["truth"].dims:
         return interest
-    with np.errstate(all="ignore"):
-        distance = abs(np.log(abs(cube["truth"].variable) / cube["ols_sd"].variable / _BORDERLINE))
-    distance = distance.fillna(np.inf).clip(max=50).round(6)
+    strength = (abs(cube["truth"].variable) / cube["ols_sd"].variable).fillna(0)
+    distance = strength.copy(data=np.abs(np.log(strength.values.clip(1e-20, 1e20) / _BORDERLINE)))
+    distance = distance.round(6)
     distance = distance.min([dim for dim in distance.dims if dim not in interest.dims])
     return interest.copy(data=(interest.variable - distance / 100).transpose(*interest.dims).values)
 
@@ -110,7 +116,7 @@ def _spread(positions: list[int], most: int, focus: int) -> list[int]:
 
 
 def _telling(cube: xr.Dataset, focus: dict[str, int], positions: list[int]) -> list[int]:
-    """The coefficient in focus, the largest, the first zero, the smallest other, and the last."""
+    """The coefficient in focus, the largest, the first zero, the smallest signal, and the rest."""
     if "truth" not in cube or "replicate" in cube["truth"].dims:
         return []
     cell = {dim: at for dim, at in focus.items() if dim != "coef"}
@@ -119,9 +125,8 @@ def _telling(cube: xr.Dataset, focus: dict[str, int], positions: list[int]) -> l
         return []
     signals = sorted((at for at in positions if size[at] > 0), key=lambda at: -size[at])
     zeros = [at for at in positions if size[at] == 0]
-    return list(
-        dict.fromkeys([focus["coef"], *signals[:1], *zeros[:1], *signals[-1:], *zeros[-1:]])
-    )
+    order = [focus["coef"], *signals[:1], *zeros[:1], *signals[-1:], *signals, *zeros]
+    return list(dict.fromkeys(order))
 
 
 def _thinned(cube: xr.Dataset, dim: str, kept: list[int]) -> str:

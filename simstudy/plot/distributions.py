@@ -70,10 +70,10 @@ def distribution(
             if panel.has_data():
                 _draw_oracle(panel, sds[at])
         if any(law for panel_laws in laws for law in panel_laws):
-            ring = {"marker": "o", "markerfacecolor": "none", "markersize": 6.5}
+            ring: dict[str, Any] = {"marker": "o", "markerfacecolor": "none", "markersize": 6.5}
             keys["exact law"] = Line2D([], [], color="black", linewidth=0.9, **ring)
         if (sds >= 0).any():
-            keys["oracle"] = Line2D([], [], **_ORACLE)
+            keys["oracle's law"] = Line2D([], [], **_ORACLE)
         for panel in panels.rightmost:
             spikes.fit_density(panel)
             spikes.probability_scale(panel, labelled=ax is not None)
@@ -110,18 +110,17 @@ def qq(cube: xr.Dataset, *, ax: Axes | None = None, across: str | None = None) -
             for k, name in enumerate(labels_of(shown, "estimator")):
                 if np.isnan(values[at, k]).all():
                     continue
-                look = known[name] | {"markersize": 2.8, "linewidth": 1.0}
+                look: dict[str, Any] = known[name] | {"markersize": 2.8, "linewidth": 1.0}
                 keys[literal(name)] = Line2D([], [], **known[name])
                 if law := laws[at][k]:
-                    panel.plot(
-                        fine, law.quantile(ndtr(fine)), label="_exact", **look | {"marker": ""}
-                    )
+                    line: dict[str, Any] = look | {"marker": ""}
+                    panel.plot(fine, law.quantile(ndtr(fine)), label="_exact", **line)
                     look["linestyle"] = "none"
                 panel.plot(z, values[at, k], markevery=(k % 3, 3), label=literal(name), **look)
             if sds[at] >= 0 and panel.has_data():
-                (keys["oracle law"],) = panel.plot(z, sds[at] * z, zorder=1, **_ORACLE)
-        if "oracle law" in keys:
-            keys["oracle law"] = keys.pop("oracle law")
+                panel.plot(z, sds[at] * z, zorder=1, label="_oracle", **_ORACLE)
+        if (sds >= 0).any():
+            keys["oracle's law"] = Line2D([], [], **_ORACLE)
         return panels.finish(
             "standard normal quantile",
             f"quantile of {scaled.error_label(cube)}",

@@ -37,7 +37,8 @@ class Histogram:
             spike = (estimate == 0) & (truth == value)
             self._zeros[at] += spike.sum()
             rest &= ~spike
-        self._bins += np.histogram(errors[rest], len(self._bins), self.edges[[0, -1]])[0]
+        span = self.edges[0], self.edges[-1]
+        self._bins += np.histogram(errors[rest], len(self._bins), span)[0]
 
     @property
     def atoms(self) -> dict[float, float]:

@@ -1,5 +1,6 @@
 """A cube's names and labels as text. Whatever a user wrote is shown as it is, never as markup."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,6 +25,12 @@ def axes_of(cube: xr.Dataset) -> list[str]:
     fits = [each for each in cube.data_vars.values() if "replicate" in each.dims]
     dims = max((each.dims for each in fits or cube.data_vars.values()), key=len)
     return [str(dim) for dim in dims if dim not in INNER]
+
+
+def grid_of(cube: xr.Dataset) -> list[str]:
+    """The axes of the grid, with those of which one label has been selected."""
+    stored = json.loads(cube.attrs.get("layout", "{}")).get("axes", ())
+    return [dim for dim in stored if dim in cube.coords] or axes_of(cube)
 
 
 def is_numeric(data: xr.Dataset | xr.DataArray, dim: str) -> bool:

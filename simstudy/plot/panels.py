@@ -17,11 +17,11 @@ from matplotlib.ticker import MaxNLocator
 from simstudy.plot.appearance import GUIDE, style
 from simstudy.plot.labels import title
 
-Share = Literal["all", "row", "col", "none"]
+Share = Literal["all", "row", "col"]
 
 # In inches. Margins are fixed, because a layout engine takes longer than drawing the figure.
 _WIDTH, _WIDEST_PANEL = 7.0, 3.6
-_LEFT, _BOTTOM, _GAP, _LINE, _LETTER = 0.68, 0.48, 0.16, 0.2, 0.068
+_LEFT, _BOTTOM, _GAP, _LINE, _NAME, _LETTER = 0.68, 0.48, 0.16, 0.2, 0.14, 0.068
 MAX_COLUMNS = 4
 
 
@@ -57,7 +57,7 @@ class Panels:
     ) -> None:
         self._shown, self._rows, self._columns = shown, rows, columns
         self._sizes = {dim: shown.sizes[dim] for dim in (rows, columns) if dim}
-        self._own, self._sharex, self._sharey = ax is None, sharex, sharey
+        self._own = ax is None
         count = math.prod(self._sizes.values())
         self._height = shown.sizes[rows] if rows else -(-count // (MAX_COLUMNS + (count == 5)))
         self._width = -(-count // self._height)
@@ -65,11 +65,13 @@ class Panels:
             self.figure: Figure = ax.figure.figure
             self.axes = [ax]
             return
-        if not rows and sharex == "col":
-            self._sharex = "all"
         self.figure = Sheet()
         grid = self.figure.subplots(
-            self._height, self._width, sharex=self._sharex, sharey=sharey, squeeze=False
+            self._height,
+            self._width,
+            sharex=sharex if rows else "all",
+            sharey=sharey,
+            squeeze=False,
         )
         self.axes = list(grid.flat[:count])
         for at in range(count, grid.size):
@@ -92,6 +94,11 @@ class Panels:
         return values.reshape(len(self.axes), *sizes.values())
 
     @property
+    def letters(self) -> int:
+        """About how many letters fit across a panel."""
+        return int(min((_WIDTH - 1.2) / self._width, _WIDEST_PANEL) / _LETTER)
+
+    @property
     def rightmost(self) -> list[Axes]:
         return [*self.axes[self._width - 1 : -1 : self._width], self.axes[-1]]
 
@@ -104,10 +111,13 @@ class Panels:
         *,
         right_label: str = "",
         aspect: float = 0.72,
-        wide: bool = False,
+        height: float | None = None,
         below: float = 0.0,
     ) -> Figure:
-        """Label the panels. `below` is further room for tick labels, in inches."""
+        """Label the panels. A panel with a `height` takes the whole width.
+
+        That and `below`, further room for tick labels, are in inches.
+        """
         legend, heading = legend or {}, self._heading()
         if not self._own:
             ax = self.axes[0]
@@ -121,34 +131,35 @@ class Panels:
         figure = self.figure
         assert isinstance(figure, Sheet)
         figure.notes = list(notes)
-        ticks = 0.3 if right_label else 0.0
-        right = 0.18 + ticks + 0.12 * bool(right_label) + _LINE * bool(self._rows)
-        gap = _GAP + 0.3 * (self._sharey in ("col", "none"))
-        room = (_WIDTH - _LEFT - right - gap * (self._width - 1)) / self._width
-        panel = room if wide else min(room, _WIDEST_PANEL)
+        left = _LEFT + 0.16 * ylabel.count("\n")
+        rows_above = bool(right_label and self._rows)
+        right = 0.6 if right_label else 0.32 if self._rows else 0.18
+        room = (_WIDTH - left - right - _GAP * (self._width - 1)) / self._width
+        panel = room if height else min(room, _WIDEST_PANEL)
         width = _WIDTH - (room - panel) * self._width
-        tall = max(min(panel * aspect, 6.4 / self._height), 0.95)
-        between = _GAP + (0 if self._rows else _LINE) + _LINE * (self._sharex in ("row", "none"))
+        tall = height or max(min(panel * aspect, 5.6 / self._height), 0.95)
+        between = _GAP + (_NAME * rows_above if self._rows else _LINE)
         across = _legend_columns(list(legend), width)
         legend_height = 0.19 * -(-len(legend) // across) + 0.06
         top = 0.08 + legend_height + _LINE * (bool(heading) + bool(self._columns))
-        bottom = _BOTTOM + below
+        top += _NAME * rows_above
+        bottom = _BOTTOM + below - 0.18 * (not xlabel)
         height = top + bottom + tall * self._height + between * (self._height - 1)
         figure.set_size_inches(width, height)
         figure.subplots_adjust(
-            _LEFT / width,
+            left / width,
             bottom / height,
             1 - right / width,
             1 - top / height,
-            gap / panel,
+            _GAP / panel,
             between / tall,
         )
 
-        centre, middle = (_LEFT + width - right) / 2, (bottom + height - top) / 2
+        centre, middle = (left + width - right) / 2, (bottom + height - top) / 2
         for x, y, text, angle in [
             (centre, 0.14, xlabel, 0),
-            (0.15, middle, ylabel, 90),
-            (width - right + ticks + 0.14, middle, right_label, 90),
+            (left - 0.53 - 0.08 * ylabel.count("\n"), middle, ylabel, 90),
+            (width - 0.15, middle, right_label, 90),
             (centre, height - legend_height - 0.12, heading, 0),
         ]:
             if text:
@@ -158,20 +169,22 @@ class Panels:
             names = [name for first in range(across) for name in list(legend)[first::across]]
             handles = [legend[name] for name in names]
             figure.legend(handles, names, loc="upper center", ncols=across, borderaxespad=0.1)
-        self._title(int(panel / _LETTER), int(tall / _LETTER), (width - 0.14) / width)
+        self._title(panel, tall, rows_above)
         return figure
 
-    def _title(self, letters_across: int, letters_down: int, edge: float) -> None:
-        for ax, where in self:
+    def _title(self, width: float, height: float, rows_above: bool) -> None:
+        """`width` and `height` are a panel's. Rows are named above their panels, or to the right."""
+        for at, (ax, where) in enumerate(self):
             if self._columns and not (self._rows and where[self._rows]):
-                ax.set_title(
-                    title(self._shown, self._columns, where[self._columns], letters_across)
-                )
-            if self._rows and ax in self.rightmost:
-                box = ax.get_position()
-                text = title(self._shown, self._rows, where[self._rows], letters_down)
-                self.figure.text(
-                    edge, (box.y0 + box.y1) / 2, text, rotation=270, ha="center", va="center"
+                text = title(self._shown, self._columns, where[self._columns], int(width / _LETTER))
+                ax.set_title(text, pad=5 + 72 * _NAME * rows_above)
+            if self._rows and rows_above and at % self._width == 0:
+                text = title(self._shown, self._rows, where[self._rows])
+                ax.text(0, 1 + 0.05 / height, text, transform=ax.transAxes, weight="bold")
+            if self._rows and not rows_above and ax in self.rightmost:
+                text = title(self._shown, self._rows, where[self._rows], int(height / _LETTER) - 3)
+                ax.text(
+                    1 + 0.1 / width, 0.5, text, transform=ax.transAxes, rotation=270, va="center"
                 )
             if not ax.has_data():
                 ax.text(0.5, 0.5, "no results", transform=ax.transAxes, ha="center", color=GUIDE)

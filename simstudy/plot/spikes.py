@@ -70,13 +70,16 @@ def draw_law(
 
 def draw_spikes(ax: Axes, atoms: Mapping[float, float], numbered: bool, **look: Any) -> None:
     scale = blended_transform_factory(ax.transData, Affine2D().scale(1, 1 / _TOP) + ax.transAxes)
-    low, high = ax.get_xlim()
+    (low, high), marker = ax.get_xlim(), look.get("marker", "o")
     for at, mass in atoms.items():
         x = min(max(at, low), high)
-        marker = "<" if at < low else ">" if at > high else look.get("marker", "o")
-        options = look | {"marker": marker, "markevery": [1], "clip_on": False, "zorder": 4}
+        look["marker"] = "<" if at < low else ">" if at > high else marker
         # Not `plot`: a probability must not stretch the density's axis.
-        ax.add_artist(Line2D([x, x], [0, mass], transform=scale, **options))
+        ax.add_artist(
+            Line2D(
+                [x, x], [0, mass], transform=scale, markevery=[1], clip_on=False, zorder=4, **look
+            )
+        )
         if numbered and mass >= VISIBLE:
             # Beside the stem, on the side that is further from the bulk, unless the edge is there.
             share = (x - low) / (high - low)
@@ -84,12 +87,13 @@ def draw_spikes(ax: Axes, atoms: Mapping[float, float], numbered: bool, **look: 
             ax.annotate(
                 f"{mass:.2f}" if 0.01 <= mass <= 0.99 or mass == 1 else f"{mass:.3f}",
                 (x, mass),
-                (4 * side, 2),
+                (5 * side, 2.5),
                 xycoords=scale,
                 textcoords="offset points",
                 ha="left" if side > 0 else "right",
                 fontsize=8.5,
-                zorder=5,
+                zorder=3.5,
+                bbox={"facecolor": "white", "linewidth": 0, "alpha": 0.75, "pad": 0.5},
                 annotation_clip=False,
             )
 

@@ -12,6 +12,13 @@ from simstudy.errors import InputError
 Location = str | os.PathLike[str]
 
 
+def beside(cube: Location) -> Path:
+    """Where a cube's report goes unless the user says otherwise."""
+    path = Path(cube).expanduser()
+    path = path if path.name not in ("", "..") else path.resolve()
+    return path.with_name(path.name.removesuffix(".zarr") + ".html")
+
+
 def destination(location: Location) -> Path:
     """The path, if a file may be written there."""
     path = Path(location).expanduser()

@@ -27,7 +27,8 @@ class Picture:
 
     def __init__(self, image: "Figure | str", caption: str = "") -> None:
         self.caption, self.notes = caption, " ".join(getattr(image, "notes", ()))
-        self.source, self.width = (image, None) if isinstance(image, str) else _embedded(image)
+        self.source = image if isinstance(image, str) else _embedded(image)
+        self.width = 0 if isinstance(image, str) else round(image.get_figwidth() * _PIXELS_PER_INCH)
 
 
 @dataclass
@@ -97,7 +98,7 @@ def write_page(path: Location, title: str, sections: Sequence[Section], subtitle
     return Path(path)
 
 
-def _embedded(figure: "Figure") -> tuple[str, int]:
+def _embedded(figure: "Figure") -> str:
     """As an image rather than inline SVG, so that the ids of two figures cannot clash."""
     from simstudy.plot import style
 
@@ -106,5 +107,4 @@ def _embedded(figure: "Figure") -> tuple[str, int]:
         figure.savefig(
             image, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
         )
-    source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-    return source, round(figure.get_figwidth() * _PIXELS_PER_INCH)
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

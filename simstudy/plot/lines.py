@@ -1,0 +1,231 @@
+"""Measures over the grid: a line for each estimator, in its 95% Monte-Carlo band."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from simstudy.errors import InputError
+from simstudy.measures import compare
+from simstudy.plot import ticks
+from simstudy.plot.appearance import GUIDE, looks, style
+from simstudy.plot.arrangement import arrange, borderline, chosen, sample_size_axes, varying
+from simstudy.plot.labels import is_numeric, labels_of, literal, symbol
+from simstudy.plot.measured import band, frame, summary_of
+from simstudy.plot.panels import MAX_COLUMNS, Panels
+
+_MAX_ROWS, _MAX_POINTS, _MAX_NAMES, _MARKERS = 3, 400, 10, 7
+_REFERENCE: dict[str, Any] = {"color": GUIDE, "linewidth": 0.7, "linestyle": (0, (1.5, 1.5))}
+
+
+def curves(
+    cube: xr.Dataset,
+    measure: str,
+    *,
+    ax: Axes | None = None,
+    x: str | None = None,
+    scaled: bool = True,
+    summary: xr.Dataset | None = None,
+) -> Figure:
+    """Any measure of `summarize` over the dimension `x`, by default the longest numeric axis.
+
+    `scaled` multiplies biases and lengths by sqrt(n), and risks by n. A `summary` of the cube
+    saves computing the measure again.
+    """
+    table = summary_of(cube, measure, summary)
+    if "quantile" in table.dims:
+        raise InputError(f"{measure} has several levels; use plot.qq or plot.tuning", "measure")
+    return _draw(frame(cube, measure, band(table, measure), scaled), ax, x)
+
+
+def coverage(
+    cube: xr.Dataset,
+    *,
+    ax: Axes | None = None,
+    x: str | None = None,
+    summary: xr.Dataset | None = None,
+) -> Figure:
+    """Coverage and the nominal level. What is held fixed is held where coverage is worst."""
+    data = frame(cube, "coverage", band(summary_of(cube, "coverage", summary), "coverage"), False)
+    nominal = data.get("nominal", xr.DataArray(np.nan))
+    return _draw(data, ax, x, nominal, "nominal", worst=nominal.fillna(1) - data["_value"])
+
+
+def bias(
+    cube: xr.Dataset,
+    *,
+    ax: Axes | None = None,
+    x: str | None = None,
+    scaled: bool = True,
+    summary: xr.Dataset | None = None,
+) -> Figure:
+    """sqrt(n) times the bias. What is held fixed is held where that is largest."""
+    data = frame(cube, "bias", band(summary_of(cube, "bias", summary), "bias"), scaled)
+    return _draw(data, ax, x, xr.DataArray(0.0), worst=abs(data["_value"]))
+
+
+def length(cube: xr.Dataset, **options: Any) -> Figure:
+    """sqrt(n) times the mean length of the intervals. The options are those of `curves`."""
+    return curves(cube, "length", **options)
+
+
+def risk(cube: xr.Dataset, **options: Any) -> Figure:
+    """n times the mean squared error. The options are those of `curves`."""
+    return curves(cube, "mse", **options)
+
+
+def selection(cube: xr.Dataset, **options: Any) -> Figure:
+    """The chance that an estimate is exactly 0. The options are those of `curves`."""
+    return curves(cube, "zero_prob", **options)
+
+
+def kolmogorov(cube: xr.Dataset, *, x: str | None = None, **options: Any) -> Figure:
+    """The Kolmogorov distance from the oracle's law as n grows. The options are those of `curves`.
+
+    Where the cube knows no such law, the distance is from the normal with the same mean and sd.
+    """
+    known = "oracle_sd" in cube and bool(cube["oracle_sd"].notnull().any())
+    x = x or next(iter(sample_size_axes(cube)), None)
+    return curves(cube, "ks_oracle" if known else "ks_normal", x=x, **options)
+
+
+def tuning(
+    cube: xr.Dataset,
+    *,
+    ax: Axes | None = None,
+    x: str | None = None,
+    scaled: bool = True,
+    summary: xr.Dataset | None = None,
+) -> Figure:
+    """The median of sqrt(n) mu over the replicates, in a band from quartile to quartile."""
+    quantiles = summary_of(cube, "tuning_quantile", summary)["tuning_quantile"]
+    parts = [quantiles.sel(quantile=level, drop=True) for level in (0.5, 0.25, 0.75)]
+    x = x or next(iter(sample_size_axes(cube)), None)
+    return _draw(frame(cube, "tuning_quantile", parts, scaled), ax, x)
+
+
+def paired(
+    cube: xr.Dataset,
+    measure: str = "mse",
+    *,
+    reference: str | None = None,
+    ax: Axes | None = None,
+    x: str | None = None,
+    scaled: bool = True,
+) -> Figure:
+    """Each estimator's measure minus that of `reference` (the first), with paired errors."""
+    names = labels_of(cube, "estimator")
+    reference = names[0] if reference is None else reference
+    others = [name for name in names if name != reference]
+    if len(names) < 2:
+        raise InputError("a comparison needs two estimators, and this selection has one")
+    bands = [band(compare(cube, name, reference, measure), measure) for name in others]
+    parts = [xr.concat(each, "estimator") for each in zip(*bands, strict=True)]
+    data = frame(cube.sel(estimator=others), measure, parts, scaled)
+    data.attrs["label"] += f",\nminus that of {literal(reference, 16)}"
+    return _draw(data, ax, x, xr.DataArray(0.0))
+
+
+def _draw(
+    data: xr.Dataset,
+    ax: Axes | None,
+    x: str | None,
+    reference: xr.DataArray | None = None,
+    reference_name: str = "",
+    worst: xr.DataArray | None = None,
+) -> Figure:
+    value = data["_value"]
+    inner = [dim for dim in ("coef", "interval") if value.sizes.get(dim, 1) > 1]
+    x = chosen(x, [*varying(data), *inner, "estimator"], "x") or "estimator"
+    facets = [] if ax else [dim for dim in (*inner, *varying(data)) if dim != x][:2]
+    columns, rows, *_ = [*sorted(facets, key=lambda dim: -data.sizes[dim]), None, None]
+    room = {
+        x: _MAX_POINTS if is_numeric(data, x) else _MAX_NAMES,
+        columns: MAX_COLUMNS if rows else 2 * MAX_COLUMNS,
+        rows: _MAX_ROWS,
+    }
+    if worst is None:
+        worst = borderline(data, value.notnull())
+    elif "estimator" in worst.dims:
+        worst = worst.max("estimator")
+    plan = arrange(data, worst, room)
+    shown = plan.of(data)
+    with style():
+        panels = Panels(shown, rows, columns, ax)
+        keys = _series(panels, shown, x)
+        if reference is not None:
+            levels = panels.split(plan.of(reference), x)
+            _reference(panels, levels, _positions(shown, x))
+            if reference_name and np.isfinite(levels).any():
+                keys[reference_name] = Line2D([], [], **_REFERENCE)
+        elif data.attrs["growing"]:
+            ticks.log_y_if_wide(panels.axes[0], shown["_value"].values)
+        below = 0.0
+        if is_numeric(shown, x):
+            ticks.numeric_x(panels.axes[0], _positions(shown, x), panels.letters)
+        else:
+            names = [literal(label, 18) for label in labels_of(shown, x)]
+            below = max(ticks.named_x(each, names, panels.letters) for each in panels.axes)
+        xlabel = "" if x == "estimator" else symbol(x)
+        return panels.finish(xlabel, data.attrs["label"], keys, plan.notes, below=below)
+
+
+def _positions(shown: xr.Dataset, x: str) -> np.ndarray:
+    return shown[x].values if is_numeric(shown, x) else np.arange(shown.sizes.get(x, 1))
+
+
+def _series(panels: Panels, shown: xr.Dataset, x: str) -> dict[str, Artist]:
+    """Draw every estimator that has results, and return the legend's entries."""
+    inner = dict.fromkeys(["estimator", x])
+    parts = np.stack([panels.split(shown[name], *inner) for name in ("_value", "_low", "_high")])
+    known, names, positions = looks(shown), labels_of(shown, "estimator"), _positions(shown, x)
+    drawn = [k for k in range(len(names)) if np.isfinite(parts[0, :, k]).any()]
+    joined = is_numeric(shown, x) and len(positions) > 1
+    keys: dict[str, Artist] = {}
+    for order, k in enumerate(drawn):
+        look = known[names[k]] | {"label": literal(names[k])}
+        for at, ax in enumerate(panels.axes):
+            value, low, high = parts[:, at, k].reshape(3, -1)
+            if not np.isfinite(value).any():
+                continue
+            if joined:
+                marked = _marked(value, order)
+                (line,) = ax.plot(positions, value, markevery=marked, **look)
+                ax.fill_between(positions, low, high, color=look["color"], alpha=0.18, linewidth=0)
+            else:
+                dodge = (order - (len(drawn) - 1) / 2) * min(0.7 / len(drawn), 0.14)
+                spots = (
+                    np.array([k])
+                    if x == "estimator"
+                    else positions + dodge * (not is_numeric(shown, x))
+                )
+                look.update(linestyle="none", markersize=4.5 if len(drawn) < 7 else 3.5)
+                (line,) = ax.plot(spots, value, **look)
+                ax.plot(*bars(spots, low, high), color=look["color"], linewidth=0.9)
+            keys[look["label"]] = line
+    return {} if x == "estimator" else keys
+
+
+def bars(position: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Many segments as the two coordinates of one broken line, which is far quicker to draw."""
+    return np.repeat(position, 3), np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
+
+
+def _marked(value: np.ndarray, order: int) -> list[bool]:
+    """A few points, others for each estimator; and those that no line reaches."""
+    step = -(-len(value) // _MARKERS)
+    absent = np.isnan(np.pad(value, 1, constant_values=np.nan))
+    return ((np.arange(len(value)) % step == order % step) | (absent[:-2] & absent[2:])).tolist()
+
+
+def _reference(panels: Panels, levels: np.ndarray, positions: np.ndarray) -> None:
+    for ax, level in zip(panels.axes, levels, strict=True):
+        distinct = np.unique(level[np.isfinite(level)])
+        if len(distinct) == 1 and ax.has_data():
+            ax.axhline(distinct[0], zorder=1, label="_reference", **_REFERENCE)
+        elif len(distinct) > 1:
+            ax.plot(positions, level, marker="_", zorder=1, label="_reference", **_REFERENCE)

@@ -1,0 +1,93 @@
+"""The nested-loop plot (Rücker and Schwarzer), which shows a grid of many axes in one panel."""
+
+import math
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from simstudy.plot import ticks
+from simstudy.plot.appearance import GUIDE, looks, style
+from simstudy.plot.arrangement import arrange, borderline, shrunk, varying
+from simstudy.plot.labels import labels_of, literal, symbol
+from simstudy.plot.measured import band, frame, summary_of
+from simstudy.plot.panels import Panels
+
+# Beyond this a step is narrower than a line is thick.
+_MAX_CELLS = 250
+# In inches: the curves, and each ladder beneath them.
+_CURVES, _LADDER = 2.7, 0.36
+
+
+def nested_loop(
+    cube: xr.Dataset,
+    measure: str = "mse",
+    *,
+    ax: Axes | None = None,
+    scaled: bool = True,
+    summary: xr.Dataset | None = None,
+) -> Figure:
+    """A measure in cell after cell, in the order of nested loops over the axes.
+
+    The ladders underneath show each axis's label. `scaled` and `summary` are as in `curves`.
+    """
+    data = frame(cube, measure, band(summary_of(cube, measure, summary), measure), scaled)
+    room = shrunk({dim: data.sizes[dim] for dim in varying(data)}, _MAX_CELLS)
+    plan = arrange(data, borderline(data, data["_value"].notnull()), room)
+    shown = plan.of(data)
+    # The longest axis goes innermost, where its steps form a curve.
+    loops = sorted(room, key=shown.sizes.__getitem__)
+    shape = [shown.sizes[dim] for dim in loops]
+    edges = np.arange(math.prod(shape) + 1)
+    with style():
+        panels = Panels(shown, ax=ax)
+        target, known = panels.axes[0], looks(cube)
+        values = panels.split(shown["_value"], "estimator", *loops).reshape(-1, len(edges) - 1)
+        keys: dict[str, Artist] = {}
+        for name, value in zip(labels_of(shown, "estimator"), values, strict=True):
+            if np.isfinite(value).any():
+                (keys[literal(name)],) = target.plot(
+                    _steps(edges),
+                    np.repeat(value, 2),
+                    linewidth=0.9,
+                    label=literal(name),
+                    **known[name],
+                )
+                keys[literal(name)].set(marker="none")
+        if data.attrs["growing"]:
+            ticks.log_y_if_wide(target, values)
+        height = _CURVES + _LADDER * len(loops)
+        _clear_bottom(target, _CURVES / height)
+        for depth, dim in enumerate(loops):
+            level = np.indices(shape)[depth].ravel() / max(shape[depth] - 1, 1)
+            foot = _LADDER * (len(loops) - 1 - depth) / height
+            rungs, across = foot + (0.03 + 0.13 * level) / height, target.get_xaxis_transform()
+            target.plot(
+                _steps(edges), np.repeat(rungs, 2), transform=across, color=GUIDE, linewidth=0.6
+            )
+            labels = [literal(label, 14) for label in labels_of(shown, dim)]
+            listing = ", ".join(labels if len(labels) <= 7 else [*labels[:3], "…", labels[-1]])
+            text = f"{symbol(dim)}: {listing}"
+            target.text(0.006, foot + 0.2 / height, text, transform=target.transAxes, fontsize=8.5)
+        target.set(xlim=(0, edges[-1]), xticks=[])
+        target.spines["bottom"].set_visible(False)
+        xlabel = f"{edges[-1]} cells, in nested order" if loops else ""
+        return panels.finish(
+            xlabel, data.attrs["label"], keys, plan.notes, height=height, below=-0.15
+        )
+
+
+def _steps(edges: np.ndarray) -> np.ndarray:
+    return np.repeat(edges, 2)[1:-1]
+
+
+def _clear_bottom(ax: Axes, share: float) -> None:
+    """Squeeze the curves, with their axis, into the top `share` of the panel."""
+    low, high = ax.get_ylim()
+    ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(np.array([low, high]))
+    ax.set_ylim(scale.inverted().transform(np.array([top - (top - bottom) / share]))[0], high)
+    ax.spines["left"].set_bounds(low, high)

@@ -1,0 +1,105 @@
+"""The zipper plot (Morris, White and Crowther): intervals ranked by how far they are from the truth."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from simstudy.plot import scaled
+from simstudy.plot.appearance import GUIDE, looks, style
+from simstudy.plot.arrangement import arrange
+from simstudy.plot.labels import labels_of, literal
+from simstudy.plot.lines import bars
+from simstudy.plot.measured import summary_of
+from simstudy.plot.panels import Panels
+
+
+def zipper(
+    cube: xr.Dataset,
+    *,
+    ax: Axes | None = None,
+    replicates: int = 400,
+    summary: xr.Dataset | None = None,
+) -> Figure:
+    """The intervals of the first `replicates`, where coverage is worst; a panel per estimator.
+
+    They are ranked by the distance from their centre to the truth, in half-lengths, so those
+    that miss are on top. One `ax` shows the worst estimator.
+    """
+    cube = scaled.with_replicates(cube, "lower", "upper", "truth")
+    nominal = cube.get("nominal", xr.DataArray(np.nan))
+    shortfall = -(summary_of(cube, "coverage", summary)["coverage"] - nominal.fillna(1))
+    by = "estimator" if ax is None and cube.sizes.get("estimator", 1) > 1 else None
+    plan = arrange(cube, shortfall, {by: cube.sizes.get("estimator", 1)})
+    shown = plan.of(
+        cube[[name for name in ("lower", "upper", "truth", "sample_size") if name in cube]]
+    )
+    shown = shown.isel(replicate=slice(replicates)).compute()
+    if replicates < cube.sizes["replicate"]:
+        plan.notes.append(
+            f"Drawn: the first {replicates:,} of {cube.sizes['replicate']:,} replicates."
+        )
+    with style():
+        panels = Panels(shown, None, by, ax)
+        lower, upper = (
+            panels.split((shown[end] - shown["truth"]) * scaled.root_n(shown), "replicate")
+            for end in ("lower", "upper")
+        )
+        level, known = 100 * plan.of(nominal).item(), looks(cube)
+        # An infinite end is drawn to the edge.
+        ends = np.concatenate([lower.ravel(), upper.ravel(), [0]])
+        low, high = np.quantile(ends[np.isfinite(ends)], [0.001, 0.999])
+        low, high = min(low, 0) - 0.08 * (high - low or 1), max(high, 0) + 0.08 * (high - low or 1)
+        names = labels_of(shown, "estimator")
+        for panel, name, *pair in zip(panels.axes, names, lower, upper, strict=True):
+            _draw(panel, pair[0], pair[1], (low, high), known[name]["color"], level)
+        key = GUIDE if by else known[names[0]]["color"]
+        keys = {
+            "covers" if by else f"{literal(names[0])}, covers": Line2D(
+                [], [], color=_pale(key), linewidth=4
+            ),
+            "misses": Line2D([], [], color=key, linewidth=4),
+            "nominal": Line2D([], [], color="black", linewidth=0.7, linestyle="dashed"),
+        }
+        xlabel = (
+            r"$\sqrt{n}\,($interval$\,-\,\theta)$"
+            if scaled.has_n(cube)
+            else r"interval$\,-\,\theta$"
+        )
+        return panels.finish(xlabel, "rank (%)", keys, plan.notes, aspect=1.7 if by else 0.8)
+
+
+def _draw(
+    ax: Axes,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    xlim: tuple[float, float],
+    color: str,
+    level: float,
+) -> None:
+    ax.set(xlim=xlim, ylim=(-1, 101), yticks=[0, 25, 50, 75, 100])
+    exists = ~np.isnan(lower) & ~np.isnan(upper)
+    if not exists.any():
+        return
+    lower, upper = lower[exists], upper[exists]
+    misses = (lower > 0) | (upper < 0)
+    with np.errstate(all="ignore"):
+        distance = np.nan_to_num(np.abs(lower + upper) / (upper - lower), nan=0.0)
+    order = np.lexsort([distance, misses])
+    lower, upper, misses = lower[order].clip(*xlim), upper[order].clip(*xlim), misses[order]
+    rank = 100 * (np.arange(len(order)) + 0.5) / len(order)
+    for label, these, shade in [("_covers", ~misses, _pale(color)), ("_misses", misses, color)]:
+        y, x = bars(rank[these], lower[these], upper[these])
+        ax.plot(x, y, color=shade, linewidth=0.6, solid_capstyle="butt", label=label)
+        # An interval that is a point, as at an estimate of 0, has no length to draw.
+        points = these & (lower == upper)
+        ax.plot(lower[points], rank[points], "s", color=shade, markersize=1.4, zorder=3)
+    ax.axvline(0, color="black", linewidth=0.6)
+    ax.axhline(level, color="black", linewidth=0.7, linestyle="dashed", zorder=4)
+
+
+def _pale(color: str) -> tuple[float, float, float]:
+    red, green, blue = 0.7 + 0.3 * np.array(to_rgb(color))
+    return red, green, blue

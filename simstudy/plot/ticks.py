@@ -1,0 +1,65 @@
+"""Scales and ticks that suit the values on an axis."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
+
+
+def numeric_x(ax: Axes, values: np.ndarray, letters: int) -> None:
+    """Logarithmic for an axis that grows geometrically; ticks at the values if there is room."""
+    position = values.astype(float)
+    if values.min() > 0 and values.max() >= 10 * values.min():
+        uneven = [
+            np.diff(np.sort(each)).std() / np.ptp(each) for each in (position, np.log(position))
+        ]
+        if uneven[1] <= uneven[0]:
+            ax.set_xscale("log")
+            _logarithmic(ax.xaxis, values.max() / values.min(), max(letters // 6, 3))
+            position = np.log(position)
+    if len(values) > 1:
+        closest = np.diff(np.sort(position)).min() / np.ptp(position)
+        if closest * letters > 2 + max(min(len(f"{each:.4g}"), 5) for each in values):
+            ax.xaxis.set_major_locator(FixedLocator(values.tolist()))
+            ax.xaxis.set_major_formatter(FuncFormatter(_number))
+    ax.set_xmargin(0.07)
+
+
+def log_y_if_wide(ax: Axes, values: np.ndarray) -> None:
+    """Logarithmic if the values are positive, and a linear scale would flatten the small ones."""
+    values = values[np.isfinite(values)]
+    if values.size and values.min() > 0 and values.max() > 20 * values.min():
+        ax.set_yscale("log")
+        _logarithmic(ax.yaxis, values.max() / values.min(), 6)
+
+
+def named_x(ax: Axes, names: list[str], letters: int) -> float:
+    """Ticks at 0, 1, ... Returns the further inches that slanted names take."""
+    longest = max(len(name.replace(r"\theta_", "").strip("$")) for name in names)
+    slanted = (longest + 1) * len(names) > letters
+    ax.set_xticks(range(len(names)), names)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+    if not slanted:
+        return 0.0
+    for label in ax.get_xticklabels():
+        label.set(rotation=50, ha="right", va="center", rotation_mode="anchor")
+    ax.tick_params(axis="x", pad=4)
+    return 0.045 * longest
+
+
+def _logarithmic(axis: Axis, ratio: float, most: int) -> None:
+    decades = math.log10(ratio)
+    steps = (1, 2, 5) if 3 * decades < most else (1, 3) if 2 * decades < most else (1,)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=most + 2))
+    axis.set_major_formatter(FuncFormatter(_number))
+    axis.set_minor_locator(NullLocator())
+
+
+def _number(value: float, _: object = None) -> str:
+    if value == 0 or 1e-3 <= abs(value) < 1e4:
+        return f"{value:.4g}".replace("-", "\N{MINUS SIGN}")
+    digits, exponent = f"{value:.2e}".split("e")
+    factor = "" if float(digits) == 1 else rf"{float(digits):g}{{\times}}"
+    return f"${factor}10^{{{int(exponent)}}}$"

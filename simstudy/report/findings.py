@@ -1,0 +1,172 @@
+"""What a reader should know first, in sentences computed from the summary."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from scipy.special import ndtri
+
+from simstudy import status
+from simstudy.measures.bounds import ALPHA
+from simstudy.plot.arrangement import peak
+from simstudy.plot.labels import labels_of, place
+from simstudy.report.numbers import entry_at
+from simstudy.report.tally import Tally, listed
+
+Finding = tuple[str, str]
+
+
+def findings(cube: xr.Dataset, summary: xr.Dataset, tally: Tally) -> list[Finding]:
+    """Pairs of a lead and its sentences."""
+    found = [*_missing(cube, tally)]
+    for finding in (_coverage, _bias, _normality, _risk):
+        found += finding(cube, summary)
+    done = tally.fits[:, status.OK].sum()
+    if troubles := tally.troubles():
+        found.append(("Fits.", " ".join(troubles)))
+    elif done:
+        found.append(("Fits.", f"All {done:,} fits that were run converged, and none failed."))
+    return [*found, *_grid_end(summary)]
+
+
+def has(summary: xr.Dataset, measure: str) -> bool:
+    return measure in summary and bool(summary[measure].notnull().any())
+
+
+def _missing(cube: xr.Dataset, tally: Tally) -> Iterator[Finding]:
+    if sentences := tally.missing():
+        sentences.append("The report shows what is there; running the study again adds the rest.")
+        if cube.attrs.get("earlier_studies", "[]") != "[]":
+            sentences.append(
+                "Several studies share this cube, so these counts may include combinations that "
+                "none of them asks for; simstudy status leaves those out."
+            )
+        yield "The cube is incomplete.", " ".join(sentences)
+
+
+def _coverage(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
+    if not has(summary, "coverage"):
+        return
+    coverage = summary["coverage"]
+    nominal = cube.get("nominal", xr.DataArray(np.nan)).broadcast_like(coverage)
+    where = peak(-(coverage - nominal.fillna(1)))
+    level = float(nominal.isel(where))
+    against = "" if np.isnan(level) else f", against a nominal {level:g}"
+    text = (
+        f"The worst coverage is {entry_at(summary, 'coverage', where)}{against}: that of "
+        f"{_who(summary, where)}."
+    )
+    # Under the nominal level the error is known, even where every replicate covered or missed.
+    judged = coverage.notnull() & nominal.notnull()
+    error = np.sqrt(nominal * (1 - nominal) / summary["coverage_count"])
+    short = nominal - coverage > _threshold(judged) * error
+    if short.any():
+        text += f" Coverage is clearly below nominal in {int(short.sum()):,} of {int(judged.sum()):,} cases"
+        spared = _estimators_with(judged).keys() - _estimators_with(short).keys()
+        names = [name for name in labels_of(summary, "estimator") if name in spared]
+        text += f", and never for {listed(names)}." if names else "."
+    elif judged.any():
+        text += " Nowhere is it below nominal by more than chance explains."
+    yield "Coverage.", text
+
+
+def _bias(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
+    if not has(summary, "bias"):
+        return
+    size = abs(summary["bias"])
+    where = peak(size)
+    text = (
+        f"The largest bias is {entry_at(summary, 'bias', where)}: that of {_who(summary, where)}."
+    )
+    if not has(summary, "bias_mcse"):
+        text += " One replicate cannot tell bias from chance."
+    elif not (size > _threshold(size.notnull()) * summary["bias_mcse"]).any():
+        text += " No bias is larger than chance explains."
+    elif (sd := float(summary["sd"].isel(where))) > 0:
+        text += f" It is {float(size.isel(where)) / sd:,.2f} times the standard deviation there."
+    yield "Bias.", text
+
+
+def _normality(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
+    if not has(summary, "ks_normal"):
+        return
+    distance, among = summary["ks_normal"], ""
+    # At a true zero, piling up at 0 is what a sparse estimator is for.
+    if "replicate" not in cube["truth"].dims and (cube["truth"] == 0).any():
+        signals = distance.where(cube["truth"] != 0)
+        if signals.notnull().any():
+            distance, among = signals, " of a coefficient that is not 0"
+    where = peak(distance)
+    text = (
+        f"The least normal estimator{among} is {_who(summary, where)}. Its Kolmogorov distance "
+        f"from the normal law with the same mean and standard deviation is "
+        f"{entry_at(summary, 'ks_normal', where)}"
+    )
+    if summary["zero_prob"].isel(where) > 0:
+        text += f", and it is exactly 0 with probability {entry_at(summary, 'zero_prob', where)}"
+    yield "Normality.", text + "."
+
+
+def _risk(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
+    if not has(summary, "model_error") or summary.sizes.get("estimator", 1) < 2:
+        return
+    error = summary["model_error"]
+    wins = _estimators_with(error == error.min("estimator"))
+    cells = int(error.notnull().any("estimator").sum())
+    ranked = sorted(wins, key=lambda name: -wins[name])
+    if cells == 1:
+        where = peak(-error)
+        text = f"is {entry_at(summary, 'model_error', where)}: that of {listed(ranked)}"
+    else:
+        text = f"in the {cells:,} cells belongs to " + listed(
+            [f"{name} in {wins[name]:,}" for name in ranked]
+        )
+    ties = " Ties count for each." if sum(wins.values()) > cells else ""
+    yield "Risk.", f"The smallest mean model error {text}.{ties}"
+
+
+def _grid_end(summary: xr.Dataset) -> Iterator[Finding]:
+    if not has(summary, "grid_end_prob"):
+        return
+    tuned = summary["grid_end_prob_count"]
+    at_end = (summary["grid_end_prob"].fillna(0) * tuned).round().astype(int)
+    listing = [f"{name}: {count:,}" for name, count in _estimators_with(at_end).items()]
+    if not listing:
+        yield (
+            "Tuning.",
+            f"None of the {int(tuned.sum()):,} choices of mu was at the end of its grid.",
+        )
+        return
+    yield (
+        "Tuning.",
+        (
+            f"{int(at_end.sum()):,} of {int(tuned.sum()):,} choices of mu were at the end of the grid "
+            f"({listed(listing)}). Where the fit at that end is not yet least squares, a smaller "
+            "min_ratio may change the results."
+        ),
+    )
+
+
+def _who(summary: xr.Dataset, where: dict[str, int]) -> str:
+    """`lasso at n = 50, coefficient 3`, without the dimensions that have one label."""
+    labels = {dim: labels_of(summary, dim)[at] for dim, at in where.items()}
+    name = labels.pop("estimator", labels_of(summary, "estimator")[0])
+    if "interval" in labels:
+        name = f"the {labels.pop('interval')} interval around {name}"
+    rest = {dim: label for dim, label in labels.items() if summary.sizes[dim] > 1}
+    return f"{name} at {place(rest)}" if rest else name
+
+
+def _estimators_with(counts: xr.DataArray) -> dict[str, int]:
+    """Each estimator's total, if it is not 0."""
+    totals = np.atleast_1d(counts.sum([dim for dim in counts.dims if dim != "estimator"]).values)
+    return {
+        name: int(total)
+        for name, total in zip(labels_of(counts, "estimator"), totals, strict=True)
+        if total
+    }
+
+
+def _threshold(cases: xr.DataArray) -> float:
+    """The number of standard errors that chance alone rarely exceeds in any of so many cases."""
+    return float(-ndtri(ALPHA / 2 / max(int(cases.sum()), 1)))

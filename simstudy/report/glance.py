@@ -1,0 +1,69 @@
+"""A few main measures at one place of the grid, at a cost that does not grow with the study."""
+
+from typing import NamedTuple
+
+import xarray as xr
+
+from simstudy.measures import summarize
+from simstudy.plot.arrangement import borderline, peak
+from simstudy.plot.labels import axes_of, labels_of, place
+from simstudy.report.tables import MainTable, main_measures
+
+_MAX_ESTIMATORS, _MAX_NAME = 12, 20
+# Values that are read, at most. A chunk holds all coefficients of its replicates.
+_BUDGET = 2_000_000
+# The columns that a narrow terminal does without, in this order.
+_SPARE = ("sd", "length", "mse", "zero_prob")
+
+
+class Glance(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def glance(cube: xr.Dataset, width: int) -> Glance:
+    """A table for a terminal of `width` columns, at a weak signal, where estimators differ most."""
+    dims = [*axes_of(cube), "coef"]
+    # The cube's facts tell which cells and coefficients exist, and reading them costs nothing.
+    exists = xr.DataArray(xr.Variable((), True).set_dims({dim: cube.sizes[dim] for dim in dims}))
+    for name in ("truth", "ols_sd"):
+        if name in cube and "replicate" not in cube[name].dims and cube[name].notnull().any():
+            exists = exists & cube[name].notnull().variable
+            break
+    where = peak(borderline(cube, exists)) | {"interval": 0}
+    estimators, replicates = min(cube.sizes["estimator"], _MAX_ESTIMATORS), cube.sizes["replicate"]
+    used = min(replicates, max(_BUDGET // (estimators * cube.sizes["coef"]), 200))
+    measures = main_measures(cube)
+    part = cube.isel(where, missing_dims="ignore").isel(
+        estimator=slice(estimators), replicate=slice(used)
+    )
+    summary = summarize(part, measures)
+
+    for spare in (*_SPARE, ""):
+        table = MainTable(summary, measures)
+        rows = [[_short(name), *rest] for name, *rest in table.rows()]
+        widths = [max(map(len, column)) for column in zip(table.header, *rows, strict=True)]
+        if sum(widths) + 3 * (len(widths) - 1) <= width:
+            break
+        measures = [name for name in measures if name != spare]
+
+    labels = {
+        dim: labels_of(cube, dim)[at]
+        for dim, at in where.items()
+        if cube.sizes.get(dim, 0) > (dim != "interval")
+    }
+    scope = [place(labels)] if labels else []
+    if used < replicates:
+        scope.append(f"the first {used:,} of {replicates:,} replicates")
+    if estimators < cube.sizes["estimator"]:
+        scope.append(f"{estimators} of {cube.sizes['estimator']} estimators")
+    title = "; ".join([*scope, "Monte-Carlo errors in parentheses"])
+    return Glance(
+        f"At {title}:" if labels else f"{title[0].upper()}{title[1:]}:", table.header, rows
+    )
+
+
+def _short(name: str) -> str:
+    name = " ".join(name.split())
+    return name if len(name) <= _MAX_NAME else f"{name[:9]}...{name[-8:]}"

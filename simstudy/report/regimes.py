@@ -1,0 +1,111 @@
+"""How each estimator's mu is set, and its regime as n grows."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any, NamedTuple
+
+import xarray as xr
+
+from simstudy import theory
+from simstudy.errors import InputError
+from simstudy.estimators.tuning import Rule
+from simstudy.expressions import evaluate, names_in
+from simstudy.plot.labels import labels_of, place, word
+from simstudy.study.stored import stored_studies
+from simstudy.study.study import Study
+
+HEADER = ("estimator", "mu", "regime as n grows")
+CHOSEN = "chosen by the data"
+_FIXED = "none: mu does not move with n"
+_ROWS_EACH = 4
+
+
+class Use(NamedTuple):
+    """`mu` as it is written, with the values that its names other than n have in some cell."""
+
+    mu: str
+    names: tuple[tuple[str, float], ...] = ()
+    regime: str = ""  # where there is no limit to take
+    oracle: bool = False  # whether Zou's condition is about this estimator
+
+
+def regime_rows(cube: xr.Dataset) -> Iterator[tuple[str, str, str]]:
+    studies, names = stored_studies(cube.attrs), labels_of(cube, "estimator")
+    uses: dict[str, dict[Use, None]] = {name: {} for name in names}
+    for study in studies:
+        for name, use in _uses(study, cube, [name for name in names if name in study.estimators]):
+            uses[name][use] = None
+    for name, found in uses.items():
+        fixed = [use for use in found if use.regime == _FIXED]
+        if fixed:
+            texts = list(dict.fromkeys(use.mu for use in fixed))
+            yield name, ", ".join(texts if len(texts) < 6 else [*texts[:3], "…", texts[-1]]), _FIXED
+        others = [use for use in found if use.regime != _FIXED]
+        for use in others[:_ROWS_EACH]:
+            held = f", with {place(dict(use.names))} held fixed" if use.names else ""
+            yield name, use.mu + held, use.regime or _limit(use)
+        if len(others) > _ROWS_EACH:
+            yield name, f"and {len(others) - _ROWS_EACH:,} more", "left out"
+
+
+def _uses(study: Study, cube: xr.Dataset, names: list[str]) -> Iterator[tuple[str, Use]]:
+    axes = [[at for at in labels_of(cube, dim) if at in axis] for dim, axis in study.axes.items()]
+    for labels in product(*axes):
+        resolver = study.resolver(study.values(labels))
+        for name in () if resolver.skips(study.skip) else names:
+            options = resolver.options(study.estimators[name])
+            if "mu" in options and not resolver.skips(options.get("skip")):
+                yield name, _use(options, resolver.scope)
+
+
+def _use(options: Mapping[str, Any], scope: Mapping[str, Any]) -> Use:
+    mu = options["mu"]
+    if isinstance(mu, str) and mu in Rule.kinds():
+        mu = {"kind": mu}
+    if isinstance(mu, Mapping):
+        shown = {
+            key: each for key, each in mu.items() if key != "kind" and not isinstance(each, list)
+        }
+        return Use(mu["kind"] + (f" ({place(shown)})" if shown else ""), regime=CHOSEN)
+    used = sorted(names_in(str(mu)) & scope.keys())
+    # Labelled alternatives give n a name such as size.n.
+    moving = [key for key in used if key == "n" or key.endswith(".n")]
+    if not moving:
+        return Use(word(mu), regime=_FIXED)
+    names = tuple((key, scope[key]) for key in used if key not in moving)
+    for key in moving:
+        mu = mu.replace(key, "n")
+    return Use(
+        mu, names, oracle=options["kind"] == "adaptive_lasso" and options.get("power", 1) == 1
+    )
+
+
+def _limit(use: Use) -> str:
+    try:
+        regime = power_law(use.mu, dict(use.names)) or theory.regime(use.mu, **dict(use.names))
+    except InputError as error:
+        return f"not known: {error.problem}"
+    if regime.name == "consistent" and not use.oracle:
+        return "consistent: mu vanishes, and sqrt(n) mu grows"
+    return str(regime)
+
+
+def power_law(mu: str, names: Mapping[str, float]) -> theory.Regime | None:
+    """The regime of `c n^k`, or None if `mu` is anything else.
+
+    Most studies tune so, and this spares them the second that SymPy takes to import.
+    """
+    try:
+        c, *values = (evaluate(mu, {**names, "n": 10.0**power}) for power in (0, 1, 7, 40, 100))
+        k, *others = (
+            math.log10(v / c) / power for v, power in zip(values, (1, 7, 40, 100), strict=True)
+        )
+    except (InputError, ArithmeticError, ValueError):
+        return None
+    if c <= 0 or any(abs(each - k) > 1e-12 for each in others):
+        return None
+    k = round(k, 10)
+    if k <= -0.5:
+        return theory.Regime("conservative", c if k == -0.5 else 0.0, False)
+    return theory.Regime("consistent" if k < 0 else "inconsistent", math.inf, k < -0.25)

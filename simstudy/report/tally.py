@@ -1,0 +1,62 @@
+"""What became of a cube's fits and intervals, counted by estimator."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from simstudy import status
+from simstudy.plot.labels import labels_of
+
+
+class Tally(NamedTuple):
+    """`fits` and `intervals` have a row for each estimator and a column for each status."""
+
+    estimators: list[str]
+    fits: np.ndarray
+    intervals: np.ndarray
+
+    @staticmethod
+    def of(cube: xr.Dataset) -> "Tally":
+        names = labels_of(cube, "estimator")
+        counts = np.zeros((2, len(names), len(status.NAMES)), int)
+        for total, variable in zip(counts, ("status", "interval_status"), strict=True):
+            if variable in cube:
+                total[:] = _count(cube[variable].variable)
+        return Tally(names, *counts)
+
+    def troubles(self) -> list[str]:
+        """A sentence for each way in which fits or intervals went wrong."""
+        fates = [
+            (self.fits, status.FAILED, "fits failed, and are left out of the measures"),
+            (self.fits, status.NOT_CONVERGED, "fits did not converge; the measures include them"),
+            (self.intervals, status.FAILED, "intervals failed, and are left out of the measures"),
+        ]
+        return [text for fate in fates if (text := self._sentence(*fate))]
+
+    def missing(self) -> list[str]:
+        fits = self._sentence(self.fits, status.NOT_RUN, "fits have not been run")
+        intervals = self._sentence(self.intervals, status.NOT_RUN, "intervals have not been run")
+        return [text for text in (fits, intervals) if text]
+
+    def _sentence(self, counts: np.ndarray, code: int, fate: str) -> str:
+        hit, asked = counts[:, code], counts.sum() - counts[:, status.NOT_APPLICABLE].sum()
+        if not hit.any():
+            return ""
+        listing = [
+            f"{self.estimators[at]}: {hit[at]:,}" for at in np.argsort(-hit, stable=True) if hit[at]
+        ]
+        return f"{hit.sum():,} of {asked:,} {fate} ({listed(listing)})."
+
+
+def listed(items: list[str], most: int = 8) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def _count(codes: xr.Variable) -> np.ndarray:
+    """The count of each status by estimator, a chunk at a time."""
+    others = [dim for dim in codes.dims if dim != "estimator"]
+    counts = xr.Dataset(
+        {name: (codes == code).sum(others) for code, name in enumerate(status.NAMES)}
+    )
+    return np.column_stack([np.atleast_1d(each.values) for each in counts.compute().values()])

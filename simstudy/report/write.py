@@ -1,0 +1,39 @@
+"""A cube's report, in the format that the file's suffix names."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from simstudy.errors import InputError
+from simstudy.report.files import Location, destination, replacing
+from simstudy.report.page import write_page
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def write_report(cube: "xr.Dataset", out: Location, *, command: str = "") -> Path:
+    """Write the report (.html), every measure (.csv) or the table of main measures (.tex).
+
+    `cube` may be any selection. `command` is shown as the way to run the study again.
+    """
+    suffix = Path(out).suffix.lower()
+    if suffix not in (".html", ".htm", ".csv", ".tex"):
+        raise InputError(f"{out} names no format; end it in .html, .csv or .tex")
+    path = destination(out)
+    # Each format imports its own libraries, which take longer than a small report does.
+    if suffix == ".csv":
+        from simstudy.report.tidy import write_csv
+
+        with replacing(path) as file:
+            write_csv(cube, file)
+    elif suffix == ".tex":
+        from simstudy.report.tables import write_latex
+
+        with replacing(path) as file:
+            write_latex(cube, file)
+    else:
+        from simstudy.report.sections import Report
+
+        report = Report(cube)
+        write_page(path, report.title, report.sections(command), report.subtitle)
+    return path
