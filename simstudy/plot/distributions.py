@@ -74,8 +74,8 @@ def distribution(
             keys["exact law"] = Line2D([], [], color="black", linewidth=0.9, **ring)
         if (sds >= 0).any():
             keys["oracle's law"] = Line2D([], [], **_ORACLE)
+        spikes.fit_density(panels.rightmost)
         for panel in panels.rightmost:
-            spikes.fit_density(panel)
             spikes.probability_scale(panel, labelled=ax is not None)
         return panels.finish(
             scaled.error_label(cube),

@@ -52,14 +52,13 @@ def place(where: Mapping[str, Any]) -> str:
 
 def literal(label: Any, most: int = 36) -> str:
     """A label as text that Matplotlib does not read as mathematics."""
-    text = " ".join(
-        (f"{label:.4g}" if isinstance(label, float) and label % 1 else word(label)).split()
-    )
+    if not isinstance(label, str | bool):
+        text = f"{label:.4g}" if label % 1 or abs(label) >= 1e13 else f"{label:,.0f}"
+        return (text if abs(label) >= 1e4 else text.replace(",", "")).replace("-", "\N{MINUS SIGN}")
+    text = " ".join(str(label).split())
     if len(text) > most:  # long names tend to differ at their ends
         text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-    return (
-        text.replace("$", r"\$") if isinstance(label, str) else text.replace("-", "\N{MINUS SIGN}")
-    )
+    return text.replace("$", r"\$")
 
 
 def symbol(dim: str) -> str:

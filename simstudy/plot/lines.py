@@ -18,7 +18,9 @@ from simstudy.plot.labels import is_numeric, labels_of, literal, symbol
 from simstudy.plot.measured import band, frame, summary_of
 from simstudy.plot.panels import MAX_COLUMNS, Panels
 
-_MAX_ROWS, _MAX_POINTS, _MAX_NAMES, _MARKERS = 3, 400, 10, 7
+_MAX_ROWS, _MAX_POINTS, _MAX_NAMES, _MARKERS = 3, 400, 12, 7
+# Across a figure, where labels are names and each estimator has a dot beside the others.
+_MAX_DOTS = 100
 _REFERENCE: dict[str, Any] = {"color": GUIDE, "linewidth": 0.7, "linestyle": (0, (1.5, 1.5))}
 
 
@@ -143,8 +145,11 @@ def _draw(
     x = chosen(x, [*varying(data), *inner, "estimator"], "x") or "estimator"
     facets = [] if ax else [dim for dim in (*inner, *varying(data)) if dim != x][:2]
     columns, rows, *_ = [*sorted(facets, key=lambda dim: -data.sizes[dim]), None, None]
+    crowd = data.sizes.get("estimator", 1) * (
+        min(data.sizes[columns], MAX_COLUMNS) if columns else 1
+    )
     room = {
-        x: _MAX_POINTS if is_numeric(data, x) else _MAX_NAMES,
+        x: _MAX_POINTS if is_numeric(data, x) else min(max(_MAX_DOTS // crowd, 4), _MAX_NAMES),
         columns: MAX_COLUMNS if rows else 2 * MAX_COLUMNS,
         rows: _MAX_ROWS,
     }
@@ -155,7 +160,7 @@ def _draw(
     plan = arrange(data, worst, room)
     shown = plan.of(data)
     with style():
-        panels = Panels(shown, rows, columns, ax)
+        panels = Panels(shown, rows, columns, ax, sharey="row" if rows == "interval" else "all")
         keys = _series(panels, shown, x)
         if reference is not None:
             levels = panels.split(plan.of(reference), x)
@@ -163,15 +168,27 @@ def _draw(
             if reference_name and np.isfinite(levels).any():
                 keys[reference_name] = Line2D([], [], **_REFERENCE)
         elif data.attrs["growing"]:
-            ticks.log_y_if_wide(panels.axes[0], shown["_value"].values)
-        below = 0.0
+            values = panels.split(shown["_value"], *dict.fromkeys(["estimator", x]))
+            for each in panels.rightmost if rows == "interval" else panels.axes[:1]:
+                sharing = each.get_shared_y_axes().get_siblings(each)
+                ticks.log_y_if_wide(each, values[[other in sharing for other in panels.axes]])
+        below, crowded = 0.0, False
         if is_numeric(shown, x):
             ticks.numeric_x(panels.axes[0], _positions(shown, x), panels.letters)
         else:
             names = [literal(label, 18) for label in labels_of(shown, x)]
+            crowded = not columns and x != "estimator" and len(names) * crowd > 40
             below = max(ticks.named_x(each, names, panels.letters) for each in panels.axes)
         xlabel = "" if x == "estimator" else symbol(x)
-        return panels.finish(xlabel, data.attrs["label"], keys, plan.notes, below=below)
+        return panels.finish(
+            xlabel,
+            data.attrs["label"],
+            keys,
+            plan.notes,
+            aspect=0.9 if columns else 0.72,
+            below=below,
+            height=2.6 if crowded else None,
+        )
 
 
 def _positions(shown: xr.Dataset, x: str) -> np.ndarray:
@@ -187,39 +204,49 @@ def _series(panels: Panels, shown: xr.Dataset, x: str) -> dict[str, Artist]:
     joined = is_numeric(shown, x) and len(positions) > 1
     keys: dict[str, Artist] = {}
     for order, k in enumerate(drawn):
-        look = known[names[k]] | {"label": literal(names[k])}
+        look: dict[str, Any] = known[names[k]] | {"label": literal(names[k])}
         for at, ax in enumerate(panels.axes):
             value, low, high = parts[:, at, k].reshape(3, -1)
             if not np.isfinite(value).any():
                 continue
             if joined:
-                marked = _marked(value, order)
-                (line,) = ax.plot(positions, value, markevery=marked, **look)
-                ax.fill_between(positions, low, high, color=look["color"], alpha=0.18, linewidth=0)
+                line = _line(ax, positions, value, low, high, order, look)
             else:
                 dodge = (order - (len(drawn) - 1) / 2) * min(0.7 / len(drawn), 0.14)
-                spots = (
-                    np.array([k])
-                    if x == "estimator"
-                    else positions + dodge * (not is_numeric(shown, x))
-                )
-                look.update(linestyle="none", markersize=4.5 if len(drawn) < 7 else 3.5)
+                spots = positions + (0 if is_numeric(shown, x) else dodge)
+                spots = np.array([k]) if x == "estimator" else spots
+                look.update(linestyle="none", markersize=4.2 if len(drawn) < 7 else 3.5)
                 (line,) = ax.plot(spots, value, **look)
                 ax.plot(*bars(spots, low, high), color=look["color"], linewidth=0.9)
             keys[look["label"]] = line
     return {} if x == "estimator" else keys
 
 
+def _line(
+    ax: Axes,
+    x: np.ndarray,
+    value: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    order: int,
+    look: dict[str, Any],
+) -> Line2D:
+    """A line in its band. A point between two gaps has neither, and gets a bar."""
+    absent = np.isnan(np.pad(value, 1, constant_values=np.nan))
+    alone = absent[:-2] & ~absent[1:-1] & absent[2:]
+    # Markers are open and take turns, so that estimators which coincide show through each other.
+    step = -(-len(value) // _MARKERS)
+    marked = (np.arange(len(value)) % step == order % step) | alone
+    (line,) = ax.plot(x, value, markevery=marked.tolist(), markerfacecolor="none", **look)
+    ax.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
+    if alone.any():
+        ax.plot(*bars(x[alone], low[alone], high[alone]), color=look["color"], linewidth=0.9)
+    return line
+
+
 def bars(position: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Many segments as the two coordinates of one broken line, which is far quicker to draw."""
     return np.repeat(position, 3), np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
-
-
-def _marked(value: np.ndarray, order: int) -> list[bool]:
-    """A few points, others for each estimator; and those that no line reaches."""
-    step = -(-len(value) // _MARKERS)
-    absent = np.isnan(np.pad(value, 1, constant_values=np.nan))
-    return ((np.arange(len(value)) % step == order % step) | (absent[:-2] & absent[2:])).tolist()
 
 
 def _reference(panels: Panels, levels: np.ndarray, positions: np.ndarray) -> None:

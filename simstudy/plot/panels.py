@@ -173,7 +173,7 @@ class Panels:
         return figure
 
     def _title(self, width: float, height: float, rows_above: bool) -> None:
-        """`width` and `height` are a panel's. Rows are named above their panels, or to the right."""
+        """`width` and `height` are a panel's. Rows are named above them, or to the right."""
         for at, (ax, where) in enumerate(self):
             if self._columns and not (self._rows and where[self._rows]):
                 text = title(self._shown, self._columns, where[self._columns], int(width / _LETTER))

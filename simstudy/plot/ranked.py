@@ -1,4 +1,4 @@
-"""The zipper plot (Morris, White and Crowther): intervals ranked by how far they are from the truth."""
+"""The zipper plot (Morris, White and Crowther): intervals ranked by how far they miss."""
 
 import numpy as np
 import xarray as xr
@@ -68,7 +68,7 @@ def zipper(
             if scaled.has_n(cube)
             else r"interval$\,-\,\theta$"
         )
-        return panels.finish(xlabel, "rank (%)", keys, plan.notes, aspect=1.7 if by else 0.8)
+        return panels.finish(xlabel, "rank (%)", keys, plan.notes, aspect=1.4 if by else 0.8)
 
 
 def _draw(
@@ -90,13 +90,14 @@ def _draw(
     order = np.lexsort([distance, misses])
     lower, upper, misses = lower[order].clip(*xlim), upper[order].clip(*xlim), misses[order]
     rank = 100 * (np.arange(len(order)) + 0.5) / len(order)
+    thickness = np.clip(120 / len(order), 0.5, 2)
     for label, these, shade in [("_covers", ~misses, _pale(color)), ("_misses", misses, color)]:
         y, x = bars(rank[these], lower[these], upper[these])
-        ax.plot(x, y, color=shade, linewidth=0.6, solid_capstyle="butt", label=label)
+        ax.plot(x, y, color=shade, linewidth=thickness, solid_capstyle="butt", label=label)
         # An interval that is a point, as at an estimate of 0, has no length to draw.
         points = these & (lower == upper)
         ax.plot(lower[points], rank[points], "s", color=shade, markersize=1.4, zorder=3)
-    ax.axvline(0, color="black", linewidth=0.6)
+    ax.axvline(0, color="black", linewidth=0.5, zorder=4)
     ax.axhline(level, color="black", linewidth=0.7, linestyle="dashed", zorder=4)
 
 

@@ -15,6 +15,7 @@ from simstudy.study.stored import stored_cell, stored_studies
 
 # Enough replicates to tell a place without results from one where a few fits failed.
 _GLANCE = 32
+_SKIPPED = "no exact law is known where the study skips the fit"
 
 
 def with_replicates(cube: xr.Dataset, *needed: str) -> xr.Dataset:
@@ -66,7 +67,7 @@ def exact_law(cube: xr.Dataset) -> theory.Law:
         where[dim] = labels_of(cube, dim)[0]
     cell = stored_cell(studies, where)
     if cell.design is None or where["estimator"] not in cell.estimators:
-        raise InputError("no exact law is known where the study skips the fit")
+        raise InputError(_SKIPPED)
     arguments = orthogonal_law(cell.design, cell.estimators[where["estimator"]])
     if cell.design.random_truth:
         raise InputError("no exact law is known when the truth is random")
@@ -87,7 +88,8 @@ def exact_laws(
                 laws[-1].append(exact_law(panel.isel(estimator=at, missing_dims="ignore")))
             except InputError as error:
                 laws[-1].append(None)
-                reasons.setdefault(error.problem, {})[name] = None
+                if error.problem != _SKIPPED:
+                    reasons.setdefault(error.problem, {})[name] = None
     everyone = len(labels_of(cube, "estimator"))
     return laws, [
         f"{why[0].upper()}{why[1:]}"

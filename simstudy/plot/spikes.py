@@ -44,7 +44,7 @@ def law(
         target.set_xlim(xlim or (_extent(law) if fresh else target.get_xlim()))
         line = draw_law(target, law, numbered=fresh, color=color, linestyle=linestyle)
         line.set_label(label or "_exact")
-        fit_density(target)
+        fit_density([target])
         probability_scale(target, labelled=ax is not None)
         if not fresh:
             return panels.figure
@@ -113,10 +113,15 @@ def probability_scale(ax: Axes, labelled: bool) -> None:
         scale.set_ylabel(SPIKE_LABEL)
 
 
-def fit_density(ax: Axes) -> None:
-    """Start the density's axis at 0, with room for all that shares it."""
-    tops = [each.dataLim.y1 for each in ax.get_shared_y_axes().get_siblings(ax)]
-    ax.set_ylim(0, 1.12 * max((top for top in tops if 0 < top < math.inf), default=0.4))
+def fit_density(axes: list[Axes]) -> None:
+    """Start each density's axis at 0. A small density is not blown up to look like the others."""
+    tops = np.array(
+        [max(each.dataLim.y1 for each in ax.get_shared_y_axes().get_siblings(ax)) for ax in axes]
+    )
+    drawn = tops[(tops > 0) & (tops < math.inf)]
+    least = np.quantile(drawn, 0.75, method="nearest") if drawn.size else 0.4
+    for ax, top in zip(axes, tops, strict=True):
+        ax.set_ylim(0, 1.12 * max(top if top < math.inf else 0, least))
 
 
 def _atoms(law: theory.Law | theory.LimitLaw) -> Mapping[float, float]:

@@ -28,11 +28,22 @@ def numeric_x(ax: Axes, values: np.ndarray, letters: int) -> None:
 
 
 def log_y_if_wide(ax: Axes, values: np.ndarray) -> None:
-    """Logarithmic if the values are positive, and a linear scale would flatten the small ones."""
+    """Logarithmic if a few large values would flatten the rest.
+
+    Values near 0, such as the risk at a true zero, would then take all the room: they get a
+    linear stretch.
+    """
     values = values[np.isfinite(values)]
-    if values.size and values.min() > 0 and values.max() > 20 * values.min():
+    typical = np.median(values[values > 0]) if (values > 0).any() else math.inf
+    if values.max(initial=0) < 12 * typical:
+        return
+    if values.min() > typical / 30:
         ax.set_yscale("log")
-        _logarithmic(ax.yaxis, values.max() / values.min(), 6)
+        _logarithmic(ax.yaxis, values.max() / values.min(), 5)
+    else:
+        ax.set_yscale("symlog", linthresh=10.0 ** round(math.log10(typical)), linscale=0.7)
+        ax.yaxis.set_major_formatter(FuncFormatter(_number))
+        ax.yaxis.set_minor_locator(NullLocator())
 
 
 def named_x(ax: Axes, names: list[str], letters: int) -> float:

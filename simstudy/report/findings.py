@@ -10,7 +10,7 @@ from simstudy import status
 from simstudy.measures.bounds import ALPHA
 from simstudy.plot.arrangement import peak
 from simstudy.plot.labels import labels_of, place
-from simstudy.report.numbers import entry_at
+from simstudy.report.numbers import counted, entry_at
 from simstudy.report.tally import Tally, listed
 
 Finding = tuple[str, str]
@@ -56,12 +56,15 @@ def _coverage(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
         f"The worst coverage is {entry_at(summary, 'coverage', where)}{against}: that of "
         f"{_who(summary, where)}."
     )
+    if ties := int((coverage == coverage.isel(where).item()).sum()) - 1:
+        text += f" It is the same in {counted(ties, 'other case')}."
     # Under the nominal level the error is known, even where every replicate covered or missed.
     judged = coverage.notnull() & nominal.notnull()
     error = np.sqrt(nominal * (1 - nominal) / summary["coverage_count"])
     short = nominal - coverage > _threshold(judged) * error
     if short.any():
-        text += f" Coverage is clearly below nominal in {int(short.sum()):,} of {int(judged.sum()):,} cases"
+        cases = f"{int(short.sum()):,} of {int(judged.sum()):,} cases"
+        text += f" Coverage is clearly below nominal in {cases}"
         spared = _estimators_with(judged).keys() - _estimators_with(short).keys()
         names = [name for name in labels_of(summary, "estimator") if name in spared]
         text += f", and never for {listed(names)}." if names else "."
@@ -115,11 +118,11 @@ def _risk(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
     cells = int(error.notnull().any("estimator").sum())
     ranked = sorted(wins, key=lambda name: -wins[name])
     if cells == 1:
-        where = peak(-error)
-        text = f"is {entry_at(summary, 'model_error', where)}: that of {listed(ranked)}"
+        text = f"is {entry_at(summary, 'model_error', peak(-error))}: that of {listed(ranked)}"
     else:
-        text = f"in the {cells:,} cells belongs to " + listed(
-            [f"{name} in {wins[name]:,}" for name in ranked]
+        others = [f"of {name} in {wins[name]:,}" for name in ranked[1:]]
+        text = listed(
+            [f"is that of {ranked[0]} in {wins[ranked[0]]:,} of {cells:,} cells", *others]
         )
     ties = " Ties count for each." if sum(wins.values()) > cells else ""
     yield "Risk.", f"The smallest mean model error {text}.{ties}"
@@ -131,20 +134,16 @@ def _grid_end(summary: xr.Dataset) -> Iterator[Finding]:
     tuned = summary["grid_end_prob_count"]
     at_end = (summary["grid_end_prob"].fillna(0) * tuned).round().astype(int)
     listing = [f"{name}: {count:,}" for name, count in _estimators_with(at_end).items()]
+    total = int(tuned.sum())
     if not listing:
-        yield (
-            "Tuning.",
-            f"None of the {int(tuned.sum()):,} choices of mu was at the end of its grid.",
+        text = f"None of the {total:,} choices of mu was at the end of its grid."
+    else:
+        text = (
+            f"{int(at_end.sum()):,} of {total:,} choices of mu were at the end of the grid "
+            f"({listed(listing)}). With p < n the default grid ends at least squares, so that is "
+            "harmless; otherwise a longer grid (a smaller min_ratio) may change the results."
         )
-        return
-    yield (
-        "Tuning.",
-        (
-            f"{int(at_end.sum()):,} of {int(tuned.sum()):,} choices of mu were at the end of the grid "
-            f"({listed(listing)}). Where the fit at that end is not yet least squares, a smaller "
-            "min_ratio may change the results."
-        ),
-    )
+    yield "Tuning.", text
 
 
 def _who(summary: xr.Dataset, where: dict[str, int]) -> str:

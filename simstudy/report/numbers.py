@@ -9,6 +9,8 @@ import xarray as xr
 from simstudy.measures.definitions import MEASURES
 
 ABSENT = "\N{EN DASH}"
+# An error this small beside its value is the rounding of a constant, not chance.
+_ROUNDING = 1e-12
 
 
 def rounded(value: float, error: float) -> str:
@@ -17,22 +19,27 @@ def rounded(value: float, error: float) -> str:
         return ABSENT
     if math.isinf(value) or not math.isfinite(error):
         return f"{value + 0.0:.3g} ({ABSENT})"
-    if error == 0:
+    if error <= _ROUNDING * abs(value):
         return f"{value + 0.0:.4g} (0)"
     error = float(f"{error:.0e}")
-    place = math.floor(math.log10(error) + 1e-9)
-    # An error at the level of rounding would ask for digits that nobody reads.
-    lead = math.floor(math.log10(max(abs(value), error)) + 1e-9)
-    place = max(place, lead - 7)
+    place = _exponent(error)
     value = round(value, -place) + 0.0
-    if place >= -6 and lead < 7:
-        shown = f"{error:.{max(-place, 0)}f}" if error >= 10.0**place * 0.99 else f"{error:.0e}"
-        return f"{value:.{max(-place, 0)}f} ({shown})"
+    lead = _exponent(max(abs(value), error))
+    if lead < 7 and (place >= -6 or lead >= -3):
+        return f"{value:.{max(-place, 0)}f} ({error:.{max(-place, 0)}f})"
     return f"{value:.{lead - place}e} ({error:.0e})" if value else f"0 ({error:.0e})"
 
 
+def _exponent(number: float) -> int:
+    return int(f"{number:.14e}".partition("e")[2])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def entry(measure: str, value: float, error: float, low: float, high: float) -> str:
-    """As `rounded`; but a proportion of 0 or 1, whose error says little, has its Wilson interval."""
+    """As `rounded`, but a proportion of 0 or 1 has its Wilson interval."""
     if not (MEASURES[measure].proportion and value in (0, 1) and high > low):
         return rounded(value, error)
     # Outwards, so that rounding never narrows the interval.

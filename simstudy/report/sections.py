@@ -14,6 +14,7 @@ from simstudy.plot.arrangement import arrange, borderline, shrunk, varying
 from simstudy.plot.labels import axes_of, labels_of
 from simstudy.report import regimes
 from simstudy.report.findings import findings, has
+from simstudy.report.numbers import counted
 from simstudy.report.page import Block, Bullets, Code, Picture, Section, Table
 from simstudy.report.tables import EXPLANATION, MAIN, MainTable
 from simstudy.report.tally import Tally, listed
@@ -48,11 +49,11 @@ class Report:
     @property
     def subtitle(self) -> str:
         cube, axes = self.cube, axes_of(self.cube)
-        grid = " \N{MULTIPLICATION SIGN} ".join(f"{cube.sizes[dim]:,} {dim}" for dim in axes)
+        grid = ", ".join(f"{dim}: {cube.sizes[dim]:,}" for dim in axes)
         sizes = [
-            _counted(math.prod(cube.sizes[dim] for dim in axes), "cell")
+            counted(math.prod(cube.sizes[dim] for dim in axes), "cell")
             + (f" ({grid})" if grid else ""),
-            *(_counted(cube.sizes.get(dim, 1), noun) for dim, noun in _NOUNS.items()),
+            *(counted(cube.sizes.get(dim, 1), noun) for dim, noun in _NOUNS.items()),
         ]
         return ", ".join(sizes)
 
@@ -78,7 +79,7 @@ class Report:
     def _coverage(self) -> Iterator[Block]:
         cube, summary = self.cube, self.summary
         if not has(summary, "coverage"):
-            yield "There are no intervals here. Add intervals: {naive: naive} to the study to get some."
+            yield "There are no intervals here; a study lists them under its key intervals."
             return
         # Intervals share a figure only where that leaves no further axis out.
         parts = [cube]
@@ -214,7 +215,7 @@ class Report:
         else:
             yield f"To run the study again, save it as {file} and type:"
             yield Code(shlex.join(["simstudy", "run", file, "--out", str(source)]))
-        yield "The study, with its defaults and overrides filled in:"
+        yield "The study, as it was composed from its files and overrides:"
         yield _yaml(json.loads(attrs["study"]))
         for study in json.loads(attrs["earlier_studies"]):
             yield "An earlier study whose results the cube also holds:"
@@ -225,10 +226,6 @@ class Report:
                 + ", ".join(f"{name} {each}" for name, each in versions.items())
                 + "."
             )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _yaml(study: dict[str, object]) -> Code:
