@@ -1,6 +1,11 @@
 """`simstudy report`."""
 
 from argparse import Namespace
+from contextlib import AbstractContextManager
+from typing import Any
+
+import dask.config
+import dask.threaded
 
 from simstudy.cube.reader import open_cube
 from simstudy.report.files import beside
@@ -8,5 +13,11 @@ from simstudy.report.write import write_report
 
 
 def main(arguments: Namespace) -> None:
-    cube = open_cube(arguments.cube)
-    print(f"Report: {write_report(cube, arguments.out or beside(arguments.cube))}")
+    with reading_here():
+        path = write_report(open_cube(arguments.cube), arguments.out or beside(arguments.cube))
+    print(f"Report: {path}")
+
+
+def reading_here() -> AbstractContextManager[Any]:
+    """Unless it is handed a scheduler, Dask imports `distributed` to look for a client."""
+    return dask.config.set(scheduler=dask.threaded.get)

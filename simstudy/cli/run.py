@@ -1,9 +1,14 @@
 """`simstudy run`."""
 
+import atexit
+import gc
 import shlex
 import shutil
+import textwrap
 import time
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from simstudy.api.run import default_out, run
@@ -15,6 +20,19 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+@contextmanager
+def _few_full_collections() -> Iterator[None]:
+    """Searching the imported libraries for garbage takes a fifth of a small run, and finds none."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 1000)
+    atexit.register(gc.freeze)  # Python searches them several times more on its way out
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)
+
+
+@_few_full_collections()
 def main(arguments: Namespace) -> None:
     started, out = time.monotonic(), arguments.out or default_out(arguments.study)
     report = None if arguments.no_report else destination(beside(out))
@@ -31,21 +49,25 @@ def main(arguments: Namespace) -> None:
         f"Computed {progress.computed:,} fits and intervals in {time.monotonic() - started:.1f} s; "
         f"{progress.stored:,} were stored already.\n"
     )
-    _print_results(cube)
-    print(f"\nCube:   {out}", flush=True)
-    if report:
-        words = ["simstudy", "run", arguments.study, *arguments.overrides, "--out", str(out)]
-        print(f"Report: {write_report(cube, report, command=shlex.join(words))}")
+    # Imported late, so that bad input is refused before xarray has to load.
+    from simstudy.cli.report import reading_here
+
+    with reading_here():
+        _print_results(cube)
+        print(f"\nCube:   {out}", flush=True)
+        if report:
+            words = ["simstudy", "run", arguments.study, *arguments.overrides, "--out", str(out)]
+            print(f"Report: {write_report(cube, report, command=shlex.join(words))}")
 
 
 def _print_results(cube: "xr.Dataset") -> None:
-    # Bad input is refused before these have to load.
     from simstudy.cli.terminal import print_table
     from simstudy.report.glance import glance
     from simstudy.report.tally import Tally
 
-    table = glance(cube, shutil.get_terminal_size().columns)
-    print(table.title)
+    width = shutil.get_terminal_size().columns
+    table = glance(cube, width)
+    print(textwrap.fill(table.title, width))
     print_table(table.header, table.rows)
     for sentence in Tally.of(cube).troubles():
-        print(f"\n{sentence}")
+        print(f"\n{textwrap.fill(sentence, width)}")

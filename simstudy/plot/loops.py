@@ -1,6 +1,7 @@
 """The nested-loop plot (Rücker and Schwarzer), which shows a grid of many axes in one panel."""
 
 import math
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -46,16 +47,13 @@ def nested_loop(
         target, known = panels.axes[0], looks(cube)
         values = panels.split(shown["_value"], "estimator", *loops).reshape(-1, len(edges) - 1)
         keys: dict[str, Artist] = {}
-        for name, value in zip(labels_of(shown, "estimator"), values, strict=True):
-            if np.isfinite(value).any():
-                (keys[literal(name)],) = target.plot(
-                    _steps(edges),
-                    np.repeat(value, 2),
-                    linewidth=0.9,
-                    label=literal(name),
-                    **known[name],
-                )
-                keys[literal(name)].set(marker="none")
+        for k, name in enumerate(labels_of(shown, "estimator")):
+            if np.isfinite(values[k]).any():
+                # Dashes would blur the steps, so markers tell the lines apart.
+                look: dict[str, Any] = known[name] | {"linestyle": "solid", "label": literal(name)}
+                step = 2 * max(len(edges) // 12, 1)
+                look.update(linewidth=0.8, markerfacecolor="white", markevery=(2 * k % step, step))
+                (keys[literal(name)],) = target.plot(_steps(edges), values[k].repeat(2), **look)
         if data.attrs["growing"]:
             ticks.log_y_if_wide(target, values)
         height = _CURVES + _LADDER * len(loops)
@@ -63,7 +61,7 @@ def nested_loop(
         for depth, dim in enumerate(loops):
             level = np.indices(shape)[depth].ravel() / max(shape[depth] - 1, 1)
             foot = _LADDER * (len(loops) - 1 - depth) / height
-            rungs, across = foot + (0.03 + 0.13 * level) / height, target.get_xaxis_transform()
+            rungs, across = foot + (0.03 + 0.11 * level) / height, target.get_xaxis_transform()
             target.plot(
                 _steps(edges), np.repeat(rungs, 2), transform=across, color=GUIDE, linewidth=0.6
             )

@@ -81,7 +81,7 @@ class Panels:
             each.xaxis.set_major_locator(
                 MaxNLocator(4 if self._width > 2 else 6, steps=[1, 2, 5, 10])
             )
-            each.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            each.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
     def __iter__(self) -> Iterator[tuple[Axes, dict[str, int]]]:
         for ax, index in zip(self.axes, np.ndindex(*self._sizes.values()), strict=True):
@@ -137,7 +137,7 @@ class Panels:
         room = (_WIDTH - left - right - _GAP * (self._width - 1)) / self._width
         panel = room if height else min(room, _WIDEST_PANEL)
         width = _WIDTH - (room - panel) * self._width
-        tall = height or max(min(panel * aspect, 5.6 / self._height), 0.95)
+        tall = height or max(min(panel * aspect, 5.6 / self._height, 2.7), 0.95)
         between = _GAP + (_NAME * rows_above if self._rows else _LINE)
         across = _legend_columns(list(legend), width)
         legend_height = 0.19 * -(-len(legend) // across) + 0.06

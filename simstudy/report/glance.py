@@ -11,7 +11,8 @@ from simstudy.report.tables import MainTable, main_measures
 
 _MAX_ESTIMATORS, _MAX_NAME = 12, 20
 # Values that are read, at most. A chunk holds all coefficients of its replicates.
-_BUDGET = 2_000_000
+_BUDGET = 500_000
+_READ = ("estimate", "truth", "status", "lower", "upper", "interval_status")
 # The columns that a narrow terminal does without, in this order.
 _SPARE = ("sd", "length", "mse", "zero_prob")
 
@@ -38,7 +39,7 @@ def glance(cube: xr.Dataset, width: int) -> Glance:
     part = cube.isel(where, missing_dims="ignore").isel(
         estimator=slice(estimators), replicate=slice(used)
     )
-    summary = summarize(part, measures)
+    summary = summarize(part[[name for name in _READ if name in part]].compute(), measures)
 
     for spare in (*_SPARE, ""):
         table = MainTable(summary, measures)
@@ -48,20 +49,16 @@ def glance(cube: xr.Dataset, width: int) -> Glance:
             break
         measures = [name for name in measures if name != spare]
 
-    labels = {
-        dim: labels_of(cube, dim)[at]
-        for dim, at in where.items()
-        if cube.sizes.get(dim, 0) > (dim != "interval")
-    }
-    scope = [place(labels)] if labels else []
+    labels = {dim: labels_of(cube, dim)[where[dim]] for dim in dims if cube.sizes[dim] > 1}
+    scope = [f"at {place(labels)}"] if labels else []
+    if "coverage" in measures:
+        scope.append(f"the {labels_of(cube, 'interval')[0]} interval")
     if used < replicates:
         scope.append(f"the first {used:,} of {replicates:,} replicates")
     if estimators < cube.sizes["estimator"]:
         scope.append(f"{estimators} of {cube.sizes['estimator']} estimators")
     title = "; ".join([*scope, "Monte-Carlo errors in parentheses"])
-    return Glance(
-        f"At {title}:" if labels else f"{title[0].upper()}{title[1:]}:", table.header, rows
-    )
+    return Glance(f"{title[0].upper()}{title[1:]}:", table.header, rows)
 
 
 def _short(name: str) -> str:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from simstudy.report.files import Location, replacing
 
 if TYPE_CHECKING:
@@ -81,6 +79,8 @@ class Section:
 
 def write_page(path: Location, title: str, sections: Sequence[Section], subtitle: str = "") -> Path:
     """Write one HTML file that needs no network. Sections without blocks are left out."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

@@ -14,7 +14,7 @@ from simstudy.plot.arrangement import arrange, borderline, shrunk, varying
 from simstudy.plot.labels import axes_of, labels_of
 from simstudy.report import regimes
 from simstudy.report.findings import findings, has
-from simstudy.report.numbers import counted
+from simstudy.report.numbers import counted, entry_at
 from simstudy.report.page import Block, Bullets, Code, Picture, Section, Table
 from simstudy.report.tables import EXPLANATION, MAIN, MainTable
 from simstudy.report.tally import Tally, listed
@@ -79,7 +79,7 @@ class Report:
     def _coverage(self) -> Iterator[Block]:
         cube, summary = self.cube, self.summary
         if not has(summary, "coverage"):
-            yield "There are no intervals here; a study lists them under its key intervals."
+            yield 'There are no intervals. To get some, add "intervals: [naive]" to the study.'
             return
         # Intervals share a figure only where that leaves no further axis out.
         parts = [cube]
@@ -105,6 +105,9 @@ class Report:
 
     def _bias(self) -> Iterator[Block]:
         cube, summary = self.cube, self.summary
+        if summary["bias"].size == 1:
+            yield "There is one bias and one risk, so there is nothing to draw: see the table."
+            return
         yield Picture(plot.bias(cube, summary=summary), f"Bias. {_BANDS}")
         yield Picture(plot.risk(cube, summary=summary), "Risk: the mean squared error.")
         loss = "model_error" if has(summary, "model_error") else "mse"
@@ -138,7 +141,9 @@ class Report:
             "Normal QQ plot. A normal law is a straight line, and the mass at 0 a flat stretch. "
             "Points are simulated; lines are exact laws where those are known.",
         )
-        if has(self.summary, "ks_oracle") or has(self.summary, "ks_normal"):
+        if self.summary["bias"].size > 1 and (
+            has(self.summary, "ks_oracle") or has(self.summary, "ks_normal")
+        ):
             law = (
                 "the oracle's law, which at a true 0 is a point mass"
                 if has(self.summary, "ks_oracle")
@@ -153,6 +158,10 @@ class Report:
         cube, summary = self.cube, self.summary
         if not (summary["zero_prob"] > 0).any():
             yield "No estimate is exactly 0: these estimators select nothing here."
+            return
+        if summary["zero_prob"].size == 1:
+            chance = entry_at(summary.squeeze(), "zero_prob", {})
+            yield f"The chance of an estimate of exactly 0 is {chance}."
             return
         yield Picture(
             plot.selection(cube, summary=summary), "The chance of an estimate of exactly 0."

@@ -9,7 +9,7 @@ import xarray as xr
 
 from simstudy.measures import available, summarize
 from simstudy.plot.labels import labels_of, word
-from simstudy.report.numbers import ABSENT, entry, parts
+from simstudy.report.numbers import ABSENT, counted, entry, parts
 from simstudy.report.tally import Tally
 
 MAIN = {
@@ -100,7 +100,11 @@ class MainTable:
 
     @property
     def caption(self) -> str:
-        return EXPLANATION if self.uneven else f"{self.replicates:,} replicates. {EXPLANATION}"
+        return (
+            EXPLANATION
+            if self.uneven
+            else f"{counted(self.replicates, 'replicate')}. {EXPLANATION}"
+        )
 
     def rows(self) -> Iterator[list[str]]:
         names = {dim: [word(each) for each in labels_of(self._summary, dim)] for dim in self.labels}

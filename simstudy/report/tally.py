@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import dask.array
 import numpy as np
 import xarray as xr
 
@@ -55,8 +56,14 @@ def listed(items: list[str], most: int = 8) -> str:
 
 def _count(codes: xr.Variable) -> np.ndarray:
     """The count of each status by estimator, a chunk at a time."""
-    others = [dim for dim in codes.dims if dim != "estimator"]
-    counts = xr.Dataset(
-        {name: (codes == code).sum(others) for code, name in enumerate(status.NAMES)}
-    )
-    return np.column_stack([np.atleast_1d(each.values) for each in counts.compute().values()])
+    array = dask.array.asarray(codes.set_dims({"estimator": 1} | dict(codes.sizes)).data)
+    # A chunk's counts go along a new last axis; one task for each chunk keeps the graph small.
+    array, width = array[..., None], len(status.NAMES)
+    chunks = (array.chunks[0], *((1,) * count for count in array.numblocks[1:-1]), (width,))
+    counts = array.map_blocks(_count_chunk, chunks=chunks, meta=np.empty((0,) * array.ndim, int))
+    return counts.compute().reshape(len(array), -1, width).sum(axis=1)
+
+
+def _count_chunk(codes: np.ndarray) -> np.ndarray:
+    counts = [[np.count_nonzero(row == code) for code in range(len(status.NAMES))] for row in codes]
+    return np.reshape(counts, (len(codes), *[1] * (codes.ndim - 2), -1))
