@@ -19,7 +19,7 @@ from simstudy.estimators.setting import Setting
 from simstudy.study.cell import Cell
 
 # A block is as large as these allow: Python's share of the time falls with its size.
-BLOCK_NUMBERS = 1 << 20
+BLOCK_NUMBERS = 1 << 21
 BLOCK_REPLICATES = 8192
 BLOCK_SECONDS = 0.1
 

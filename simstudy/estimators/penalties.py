@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy import solvers
 from simstudy.estimators.problem import Problem
-from simstudy.solvers.arrays import Flags, Floats, Ints, aligned, padded
+from simstudy.solvers.arrays import WIDTH, Flags, Floats, Ints, aligned, indices, padded
 
 
 def power(bases: Floats, exponent: float) -> Floats:
@@ -100,7 +100,7 @@ class Absolute(Penalty):
             self.max_iter or 50 * size + 1000,
             aligned(size, size, clear=False),
             aligned(solvers.homotopy.WORK_ROWS, problem.length + 1),
-            np.empty(size + 1, np.int64),
+            indices(size + 1),
             *(paths, self.converged),
         )
         return paths
@@ -130,15 +130,18 @@ class Folded(Penalty):
         return out
 
     def _follow(self, grids: Floats, lasts: Ints, approach: Flags, paths: Floats) -> Floats:
-        problem, descent = self.problem, solvers.descent
-        room = min(problem.p, 20 * problem.n + 500) if problem.wide else 0
+        problem, rows = self.problem, solvers.folded
+        # Slots for the working set, and for rows of G; memory that is never touched costs nothing.
+        slots = padded(min(problem.p, 20 * problem.n + 500)) + 2 * WIDTH if problem.wide else 0
+        cached = min(problem.p, 4 * problem.n) if problem.wide else 0
         solvers.descent.descent_paths(
             *(*problem.arrays, problem.scale, self.flat, self.bend, grids, lasts, approach),
-            self.max_iter or 1_000_000,
-            aligned(room, room),
+            self.max_iter or 200_000,
+            aligned(cached, problem.p, clear=False),
+            aligned(slots, slots, clear=False),
             aligned(problem.max_rank, problem.max_rank + 1, clear=False),
-            aligned(descent.WORK_ROWS, problem.length + 1),
-            np.zeros((descent.INDEX_ROWS, problem.p + 1), np.int64),
+            aligned(rows.WORK_ROWS, problem.p + 3 * WIDTH),
+            indices(rows.INDEX_ROWS, problem.p + 4 * WIDTH),
             *(paths, self.converged),
         )
         return paths
@@ -148,8 +151,12 @@ class Folded(Penalty):
         return self._follow(grids, lasts, approach, np.zeros((*shape, 1))).reshape(shape)
 
     def paths(self, grids: Floats) -> Floats:
+        return self.paths_to(grids, np.array([grids.shape[1] - 1]))
+
+    def paths_to(self, grids: Floats, lasts: Ints) -> Floats:
+        """As `paths`, with zeros after each replicate's last point."""
         paths = aligned(self.problem.count, self.problem.p, grids.shape[1])
-        return self._follow(grids, np.array([grids.shape[1] - 1]), np.zeros(1, bool), paths)
+        return self._follow(grids, lasts, np.zeros(1, bool), paths)
 
     def solve(self, levels: Floats) -> Floats:
         # A convex problem has one minimum, so the way there does not matter.

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy import solvers
 from simstudy.designs.sample import Sample
-from simstudy.solvers.arrays import Flags, Floats, Ints, aligned
+from simstudy.solvers.arrays import Flags, Floats, Ints, aligned, indices
 
 NO_RIDGE = np.zeros(1)
 
@@ -81,14 +81,14 @@ class Problem:
             ridge,
             aligned(size, size, clear=False),
             aligned(3, size),
-            np.empty(self.p, np.int64),
+            indices(self.p),
             *result,
         )
         return result
 
     def gradient(self, coef: Floats) -> Floats:
         """c - G coef."""
-        out, support = aligned(self.count, self.p), np.empty(self.p, np.int64)
+        out, support = aligned(self.count, self.p), indices(self.p)
         work = aligned(2, self.length)
         solvers.gram.gradients(self.matrix, self.wide, self.c, coef, work, support, out)
         return out
@@ -111,7 +111,7 @@ class Problem:
             test.wide,
             *(test.rows if test.wide else test.moments),
             aligned(self.p + 1, 1, clear=False),
-            np.empty(self.p + 1, np.int64),
+            indices(self.p + 1),
             out,
         )
         return out

@@ -49,9 +49,11 @@ class Setting:
     def split_footprint(self, folds: Folds) -> int:
         if self.design is None:
             return 0
-        return SLICES * self.design.numbers(self.p + 2, False) + (
-            3 * self.design.numbers(self.n, True) if self.reads_rows(folds) else 0
-        )
+        if self.reads_rows(folds):
+            return 3 * self.design.numbers(self.n, True)
+        if drawn.needs_rows(self.design.noise, self.design.n, self.p):
+            return 2 * self.design.numbers(self.n, False)
+        return 2 * SLICES * self.design.numbers(self.n, False)
 
     def sample_footprint(self, n: int | None) -> int:
         if self.design is None:

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.int64]
+# Unsigned, so that kernels need not check for negative indices.
+Indices = NDArray[np.uint32]
 Flags = NDArray[np.bool_]
 
 WIDTH = 8
@@ -23,3 +25,7 @@ def aligned(*shape: int, clear: bool = True) -> Floats:
     memory = (np.zeros if clear else np.empty)(size + WIDTH)
     offset = -memory.__array_interface__["data"][0] % 64 // 8
     return memory[offset : offset + size].reshape(shape)
+
+
+def indices(*shape: int) -> Indices:
+    return np.zeros(shape, np.uint32)

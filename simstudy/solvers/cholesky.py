@@ -5,7 +5,7 @@
 
 import math
 
-from simstudy.solvers.arrays import WIDTH, Floats, Ints
+from simstudy.solvers.arrays import WIDTH, Floats, Indices
 from simstudy.solvers.gram import add_multiple, dot, entry
 from simstudy.solvers.jit import inline, inner
 
@@ -41,7 +41,7 @@ def solve(lower: Floats, inverse: Floats, k: int, x: Floats) -> None:
 
 @inline
 def extend(
-    lower: Floats, inverse: Floats, k: int, matrix: Floats, wide: bool, columns: Ints
+    lower: Floats, inverse: Floats, k: int, matrix: Floats, wide: bool, columns: Indices
 ) -> float:
     """Fill in row k, for columns[k]. Returns the part of its G_jj that the others explain."""
     row = lower[k]

@@ -1,4 +1,4 @@
-"""SCAD and MCP in one coordinate.
+"""SCAD and MCP in one coordinate, and the workspace of their solver.
 
 Both have the slope mu up to |t| = flat mu, falling from there at the rate `bend` to 0. With
 v = G_jj and z = g_j + v t_j, the best t_j lies in one of four pieces, according to |z| / mu:
@@ -8,14 +8,26 @@ v = G_jj and z = g_j + v t_j, the best t_j lies in one of four pieces, according
     piece 2   up to edge 2    (v - bend) |t| = |z| - (1 + bend flat) mu
     piece 3   beyond          v |t| = |z|
 
-A coordinate's `code` is its piece, with the sign of t.
+A coordinate's `code` is its piece, with the sign of t. Coordinates sit in slots, in column
+order, and the rows of `work` and `index` hold what is known of each slot.
 """
 
 import math
 
-from simstudy.solvers.arrays import Floats
+from simstudy.solvers.arrays import Floats, Indices
 from simstudy.solvers.gram import own
-from simstudy.solvers.jit import inline, kernel
+from simstudy.solvers.jit import inline, inner, kernel
+
+# While z / mu is between LOW and HIGH, the best t is (z - OFFSET mu) INV_H, and the objective's
+# second derivative is V - CURVATURE.
+T, G, V, LOW, HIGH, OFFSET, CURVATURE, INV_H = range(8)
+PENDING, STEP, CHANGE, REACH, G_THEN, SPARE_A, SPARE_B, SPARE_C = range(8, 16)
+# Between these, the penalty is at least as convex as in the present piece.
+FAR_LOW, FAR_HIGH = 16, 17
+CODE, HELD, KEPT_CODE, KEPT_HELD = range(18, 22)
+# These three are by column.
+ALL_G, ALL_EDGE, ALL_SPEED, WORK_ROWS = range(22, 26)
+COLUMN, EXACT, MOVERS, MEMBERS, COUNTING, SLOT, CACHED, OWNER, KEPT_COLUMN, INDEX_ROWS = range(10)
 
 
 @inline
@@ -31,16 +43,51 @@ def edges(v: float, flat: float, bend: float) -> tuple[float, float, float]:
 
 
 @inline
-def offset(code: int, flat: float, bend: float) -> float:
-    """The penalty's derivative in a piece is offset mu - curvature t."""
-    piece = abs(code)
-    size = 1.0 if piece == 1 else 1 + bend * flat if piece == 2 else 0.0
-    return size if code > 0 else -size
+def code_of(z: float, v: float, mu: float, flat: float, bend: float) -> float:
+    first, second, third = edges(v, flat, bend)
+    piece = (abs(z) > first * mu) + (abs(z) > second * mu) + (abs(z) > third * mu)
+    return math.copysign(piece, z)
 
 
 @inline
-def curvature(code: int, bend: float) -> float:
+def curvature(code: float, bend: float) -> float:
     return bend if abs(code) == 2 else 0.0
+
+
+@inner
+def set_code(work: Floats, s: int, code: float, flat: float, bend: float) -> None:
+    v, piece = work[V, s], abs(code)
+    first, second, third = edges(v, flat, bend)
+    if piece == 0:
+        low, high, offset = -first, first, 0.0
+    elif piece == 1:
+        low, high, offset = first, second, 1.0
+    elif piece == 2:
+        low, high, offset = second, third, 1 + bend * flat
+    else:
+        low, high, offset = third, math.inf, 0.0
+    far_low, far_high = low, high
+    if piece == 2:
+        far_low, far_high = -math.inf, math.inf
+    elif piece == 1 and second < third:
+        far_low = -second
+    if code < 0:
+        low, high, offset, far_low, far_high = -high, -low, -offset, -far_high, -far_low
+    work[FAR_LOW, s], work[FAR_HIGH, s] = far_low, far_high
+    work[CODE, s], work[LOW, s], work[HIGH, s], work[OFFSET, s] = code, low, high, offset
+    work[CURVATURE, s] = curvature(code, bend)
+    work[INV_H, s] = 1 / (v - work[CURVATURE, s]) if piece else 0.0
+
+
+@inline
+def seat(
+    work: Floats, index: Indices, s: int, column: int, v: float, g: float, edge: float
+) -> None:
+    """Put a column in slot s, at zero. An empty slot has v = 0 and an infinite edge."""
+    work[T, s], work[G, s], work[V, s], work[LOW, s], work[HIGH, s] = 0.0, g, v, -edge, edge
+    work[OFFSET, s] = work[CURVATURE, s] = work[INV_H, s] = work[PENDING, s] = 0.0
+    work[G_THEN, s], work[FAR_LOW, s], work[FAR_HIGH, s] = g, -edge, edge
+    work[CODE, s], work[HELD, s], index[COLUMN, s] = 0, 0, column
 
 
 @inline

@@ -12,9 +12,9 @@ from typing import Any
 
 from numba import types
 
-from simstudy.solvers.arrays import WIDTH, Floats, Ints
+from simstudy.solvers.arrays import WIDTH, Floats, Indices
 from simstudy.solvers.jit import inline, inner, intrinsic, kernel
-from simstudy.solvers.lanes import fma, load, spread, store, total
+from simstudy.solvers.lanes import Lanes, counting, fma, load, pick, spread, store, total, totals
 
 
 @intrinsic
@@ -55,7 +55,9 @@ def add_multiple(y: Floats, factor: float, x: Floats, length: int) -> None:
 
 
 @inline
-def combine(matrix: Floats, rows: Ints, factors: Floats, k: int, length: int, out: Floats) -> None:
+def combine(
+    matrix: Floats, rows: Indices, factors: Floats, k: int, length: int, out: Floats
+) -> None:
     """out = the sum over i < k of factors[i] matrix[rows[i]]."""
     at = 0
     while at + 3 * WIDTH < length:  # four independent sums hide the latency of each
@@ -84,25 +86,33 @@ def entry(matrix: Floats, wide: bool, i: int, j: int) -> float:
     return dot(matrix[i], matrix[j], matrix.shape[1]) if wide else matrix[i, j]
 
 
+@inline
+def dots(matrix: Floats, first: int, vector: Floats, length: int) -> Lanes:
+    """Eight rows from `first` on, each times the vector. Past the last row, lanes repeat it."""
+    rows, top = matrix[first:], len(matrix) - 1 - first
+    r0, r1, r2, r3 = rows[0], rows[min(1, top)], rows[min(2, top)], rows[min(3, top)]
+    r4, r5, r6, r7 = rows[min(4, top)], rows[min(5, top)], rows[min(6, top)], rows[min(7, top)]
+    a = b = c = d = e = f = g = h = spread(0.0)
+    for at in range(0, length, WIDTH):
+        x = load(vector, at)
+        a, b = fma(x, load(r0, at), a), fma(x, load(r1, at), b)
+        c, d = fma(x, load(r2, at), c), fma(x, load(r3, at), d)
+        e, f = fma(x, load(r4, at), e), fma(x, load(r5, at), f)
+        g, h = fma(x, load(r6, at), g), fma(x, load(r7, at), h)
+    return totals((a, b, c, d, e, f, g, h))
+
+
 @inner
 def correlate(matrix: Floats, vector: Floats, out: Floats) -> None:
-    """out = matrix vector."""
-    p, length = matrix.shape
-    for j in range(0, p, 4):
-        j1, j2, j3 = min(j + 1, p - 1), min(j + 2, p - 1), min(j + 3, p - 1)
-        a = b = c = d = spread(0.0)
-        for at in range(0, length, WIDTH):
-            x = load(vector, at)
-            a = fma(x, load(matrix[j], at), a)
-            b = fma(x, load(matrix[j1], at), b)
-            c = fma(x, load(matrix[j2], at), c)
-            d = fma(x, load(matrix[j3], at), d)
-        out[j], out[j1], out[j2], out[j3] = total(a), total(b), total(c), total(d)
+    """out = matrix vector, padded with zeros."""
+    for at in range(0, len(matrix), WIDTH):
+        sums = dots(matrix, at, vector, matrix.shape[1])
+        store(out, at, pick(len(matrix), counting(at), sums, 0.0))
 
 
 @inline
 def multiply(
-    matrix: Floats, wide: bool, columns: Ints, t: Floats, k: int, spare: Floats, out: Floats
+    matrix: Floats, wide: bool, columns: Indices, t: Floats, k: int, spare: Floats, out: Floats
 ) -> None:
     """out = G[:, columns[:k]] t[:k]."""
     combine(matrix, columns, t, k, matrix.shape[1], spare if wide else out)
@@ -112,7 +122,13 @@ def multiply(
 
 @kernel
 def gradients(
-    matrices: Floats, wide: bool, c: Floats, coef: Floats, work: Floats, support: Ints, out: Floats
+    matrices: Floats,
+    wide: bool,
+    c: Floats,
+    coef: Floats,
+    work: Floats,
+    support: Indices,
+    out: Floats,
 ) -> None:
     """out = c - G coef: each column's covariance with the residual."""
     values, spare = work[0], work[1]

@@ -17,7 +17,7 @@ as the level falls, which again gives lines.
 
 import math
 
-from simstudy.solvers.arrays import WIDTH, Flags, Floats, Ints
+from simstudy.solvers.arrays import WIDTH, Flags, Floats, Indices
 from simstudy.solvers.cholesky import backward, extend, remove, solve
 from simstudy.solvers.gram import add_multiple, clear, multiply, own
 from simstudy.solvers.jit import inline, inner, kernel
@@ -79,7 +79,7 @@ def draw_lines(
     target: float,
     lower: Floats,
     work: Floats,
-    active: Ints,
+    active: Indices,
     k: int,
 ) -> None:
     """Compute u, d, r and a afresh from the factor."""
@@ -105,7 +105,7 @@ def factor_column(
     k: int,
     matrix: Floats,
     wide: bool,
-    active: Ints,
+    active: Indices,
     diagonal: float,
 ) -> bool:
     """Extend the factor by active[k]; say whether that column is independent of the others.
@@ -130,7 +130,7 @@ def lasso_paths(
     max_knots: int,
     lower: Floats,
     work: Floats,
-    active: Ints,
+    active: Indices,
     paths: Floats,
     converged: Flags,
 ) -> None:

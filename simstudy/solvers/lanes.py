@@ -83,6 +83,12 @@ def store(_: Any, row: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
+def lane(_: Any, x: Any, i: Any) -> Any:
+    """x[i]."""
+    return types.float64(LANES, types.intp), lambda _, builder, __, v: builder.extract_element(*v)
+
+
+@intrinsic
 def spread(_: Any, x: Any) -> Any:
     """x in every lane."""
     return _lanewise(LANES, (x,), lambda builder, x: x)
@@ -144,6 +150,25 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 largest = _reduction(lambda builder, a, b: _pick(builder, a, b, a, b))
 smallest = _reduction(lambda builder, a, b: _pick(builder, a, b, b, a))
+
+
+@intrinsic
+def totals(_: Any, eight: Any) -> Any:
+    """Lane i is the total of eight[i]."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors, order = cgutils.unpack_tuple(builder, values[0]), ir.VectorType(_INDEX, WIDTH)
+        for half in (1, 2, 4):
+            # Neighbouring vectors merge: each keeps the lanes on its side of `half`.
+            stay = order([i + WIDTH * bool(i & half) for i in range(WIDTH)])
+            swap = order([(i ^ half) + WIDTH * bool(i & half) for i in range(WIDTH)])
+            vectors = [
+                builder.fadd(builder.shuffle_vector(a, b, stay), builder.shuffle_vector(a, b, swap))
+                for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+            ]
+        return vectors[0]
+
+    return LANES(eight), generate
 
 
 def _define(symbol: Any, instruction: str) -> None:

@@ -2,7 +2,7 @@
 
 import math
 
-from simstudy.solvers.arrays import Flags, Floats, Ints
+from simstudy.solvers.arrays import Flags, Floats, Indices, Ints
 from simstudy.solvers.cholesky import extend, forward, solve
 from simstudy.solvers.gram import own
 from simstudy.solvers.jit import kernel
@@ -21,7 +21,7 @@ def least_squares(
     ridges: Floats,
     lower: Floats,
     work: Floats,
-    columns: Ints,
+    columns: Indices,
     coef: Floats,
     variance: Floats,
     rank: Ints,

@@ -1,12 +1,21 @@
 """The inverse Hessian of a pattern: the coordinates that are not zero, each in one piece.
 
 On a pattern SCAD's and MCP's objective is a quadratic with the Hessian H = G_AA - curvature.
-`inverse` is inv(H), in the order of `members`; `held` has each coordinate's code in it.
+`inverse` is inv(H), in the order of MEMBERS; HELD has each slot's code in it.
 """
 
-from simstudy.solvers.arrays import WIDTH, Floats, Ints
-from simstudy.solvers.folded import curvature
-from simstudy.solvers.gram import add_multiple, clear, combine, dot
+from simstudy.solvers.arrays import WIDTH, Floats, Indices
+from simstudy.solvers.folded import (
+    CODE,
+    COUNTING,
+    HELD,
+    MEMBERS,
+    MOVERS,
+    SPARE_A,
+    SPARE_B,
+    curvature,
+)
+from simstudy.solvers.gram import add_multiple, clear, combine
 from simstudy.solvers.jit import inline, inner
 from simstudy.solvers.lanes import load, store
 
@@ -20,39 +29,29 @@ def add_outer(inverse: Floats, k: int, factor: float, h: Floats) -> None:
         add_multiple(inverse[i], factor * h[i], h, k)
 
 
-@inline
-def explained(
-    inverse: Floats, members: Ints, k: int, row: Floats, counting: Ints, b: Floats, h: Floats
-) -> float:
-    """b' inv(H) b for b = row[members]. Leaves inv(H) b in h."""
-    clear(b, k + 1)
-    clear(h, k + 1)
+@inner
+def explained(gram: Floats, inverse: Floats, work: Floats, index: Indices, k: int, s: int) -> float:
+    """b' inv(H) b for b = G[members, s]. Leaves inv(H) b in SPARE_B."""
+    b, h = work[SPARE_A], work[SPARE_B]
     for i in range(k):
-        b[i] = row[members[i]]
-    combine(inverse, counting, b, k, k, h)
-    return dot(b, h, k)
+        b[i] = gram[index[MEMBERS, i], s]
+    combine(inverse, index[COUNTING], b, k, k, h)
+    result = 0.0
+    for i in range(k):
+        result += b[i] * h[i]
+    return result
 
 
 @inner
 def adopt(
-    gram: Floats,
-    bend: float,
-    code: Ints,
-    order: Ints,
-    size: int,
-    inverse: Floats,
-    members: Ints,
-    held: Ints,
-    k: int,
-    counting: Ints,
-    b: Floats,
-    h: Floats,
+    gram: Floats, inverse: Floats, work: Floats, index: Indices, k: int, moving: int, bend: float
 ) -> tuple[int, bool]:
-    """Move the inverse to the pattern `code` by rank-one steps.
+    """Move the inverse to the present pattern by rank-one steps.
 
     Returns its new size, and whether it got there: it stops short of a pattern whose H is not
     positive definite. Steps that raise H come first, so that no other pattern stops it.
     """
+    code, held, members, h = work[CODE], work[HELD], index[MEMBERS], work[SPARE_B]
     for raising in (True, False):
         for i in range(k - 1, -1, -1):
             s = members[i]
@@ -76,14 +75,15 @@ def adopt(
                     return k, False
                 add_outer(inverse, k, -change / pivot, h)
             held[s] = code[s]
-    for position in range(size):
-        s = order[position]
+    for position in range(moving):
+        s = index[MOVERS, position]
         if code[s] != 0 and held[s] == 0:
             pivot = gram[s, s] - curvature(code[s], bend)
-            pivot -= explained(inverse, members, k, gram[s], counting, b, h)
+            pivot -= explained(gram, inverse, work, index, k, s)
             if pivot <= SINGULAR * gram[s, s] or k == len(inverse):
                 return k, False
             if k % WIDTH == 0:
+                clear(h[k:], WIDTH)
                 for i in range(k):
                     clear(inverse[i][k:], WIDTH)
             clear(inverse[k], k + 1)

@@ -2,7 +2,7 @@
 
 import math
 
-from simstudy.solvers.arrays import WIDTH, Floats, Ints
+from simstudy.solvers.arrays import WIDTH, Floats, Indices, Ints
 from simstudy.solvers.gram import own
 from simstudy.solvers.jit import kernel
 from simstudy.solvers.lanes import any_above, fma, load, magnitude, spread, store
@@ -22,7 +22,7 @@ def squared_errors(
     predictors: Floats,
     noise: Floats,
     errors: Floats,
-    live: Ints,
+    live: Indices,
     out: Floats,
 ) -> None:
     """out[b, m] = the sum of squared errors of paths[b, :, m] on a test sample.

@@ -65,7 +65,9 @@ def test_degenerate_columns(kind, how, mu):
         assert residual.var() < 0.5 * Y.var()
 
 
-@pytest.mark.parametrize("options", [{"kind": "ols"}, {"kind": "scad", "mu": 0.01, "standardize": True}])
+@pytest.mark.parametrize(
+    "options", [{"kind": "ols"}, {"kind": "scad", "mu": 0.01, "standardize": True}]
+)
 def test_a_tiny_column_is_kept(options):
     usual, tiny = fit(X, Y, **options).estimate, fit(spoiled("tiny"), Y, **options).estimate
     assert usual[4] != 0
@@ -144,7 +146,12 @@ def with_value(array, value):
         (X, Y, {"standardise": True}, "did you mean 'standardize'"),
         (X, Y, {"kind": "laso"}, "did you mean 'lasso'"),
         (X[:6], Y[:6], {"kind": "adaptive_lasso"}, "pilot needs p < n"),
-        (X[:8], Y[:8], {"kind": "adaptive_lasso", "mu": {"kind": "cv", "folds": 2}}, "training fold"),
+        (
+            X[:8],
+            Y[:8],
+            {"kind": "adaptive_lasso", "mu": {"kind": "cv", "folds": 2}},
+            "training fold",
+        ),
     ],
 )
 def test_bad_input(x, y, options, message):

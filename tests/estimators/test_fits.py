@@ -138,7 +138,8 @@ def test_adaptive_lasso_with_a_ridge_pilot(power):
 
 @pytest.mark.parametrize(("kind", "a"), [("scad", 3.7), ("mcp", 3.0), ("mcp", 1.0)])
 @pytest.mark.parametrize(
-    ("n", "p", "rho", "seeds"), [(30, 8, 0.5, 60), (40, 12, 0.95, 40), (25, 50, 0.5, 15), (30, 200, 0.7, 10)]
+    ("n", "p", "rho", "seeds"),
+    [(30, 8, 0.5, 60), (40, 12, 0.95, 40), (25, 50, 0.5, 15), (30, 200, 0.7, 10)],
 )
 def test_folded_penalties_equal_plain_descent(kind, a, n, p, rho, seeds):
     for seed in range(seeds):

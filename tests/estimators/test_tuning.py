@@ -42,7 +42,9 @@ def assert_chose(result, fits, index, grid=GRID):
     assert result.status == 1
 
 
-CASES = [(kind, *shape) for kind in ("lasso", "elastic_net", "ridge", "scad", "mcp") for shape in SHAPES]
+CASES = [
+    (kind, *shape) for kind in ("lasso", "elastic_net", "ridge", "scad", "mcp") for shape in SHAPES
+]
 CASES += [("adaptive_lasso", 43, 8), ("hard", 43, 8)]
 
 
@@ -54,7 +56,9 @@ def test_cross_validation(kind, n, p, rule, both):
         path = path_of(kind, intercept=both, standardize=both)
         mu = {"kind": "cv", "folds": 4, "rule": rule, "grid": GRID}
         result = fit(X, y, kind, mu=mu, intercept=both, standardize=both)
-        assert_chose(result, path(X, y), plain.cross_validate(X, y, path, plain.consecutive(n, 4), rule))
+        assert_chose(
+            result, path(X, y), plain.cross_validate(X, y, path, plain.consecutive(n, 4), rule)
+        )
 
 
 @pytest.mark.parametrize("size", [30, 1e6])
@@ -74,7 +78,9 @@ def test_the_order_of_a_grid_does_not_matter_to_scad():
         X, y, _ = plain.regression(seed, 50, 10, rho=0.95)
         best = plain.cross_validate(X, y, path_of("scad"), plain.consecutive(50, 10))
         for grid in (GRID, GRID[::-1], np.random.default_rng(seed).permutation(GRID)):
-            assert_chose(fit(X, y, "scad", mu={"kind": "cv", "grid": grid}), path_of("scad")(X, y), best)
+            assert_chose(
+                fit(X, y, "scad", mu={"kind": "cv", "grid": grid}), path_of("scad")(X, y), best
+            )
 
 
 @pytest.mark.parametrize(("kind", "n", "p"), CASES)
@@ -109,7 +115,9 @@ def test_default_grids(n, p, ratio):
     grid = abs(X.T @ y).max() / n * np.geomspace(1, ratio or 0.01, 100)
     path = path_of("lasso", grid)
     result = fit(X, y, "lasso", mu={"kind": "cv", "min_ratio": ratio})
-    assert_chose(result, path(X, y), plain.cross_validate(X, y, path, plain.consecutive(n, 10)), grid)
+    assert_chose(
+        result, path(X, y), plain.cross_validate(X, y, path, plain.consecutive(n, 10)), grid
+    )
 
 
 @pytest.mark.parametrize("kind", ["lasso", "adaptive_lasso", "elastic_net", "ridge", "scad"])
