@@ -1,13 +1,14 @@
 """Running a study."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simstudy.cube.store import Address, CubeStore
+from simstudy.cube.address import Address, Location
+from simstudy.cube.store import CubeStore
+from simstudy.engine.borrowed import Borrowed
 from simstudy.engine.cluster import Cluster
 from simstudy.engine.execute import execute
 from simstudy.engine.missing import placed
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
 def run(
     study: Source,
     overrides: Iterable[str] = (),
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     *,
+    client: Any = None,
     redo: str | Iterable[str] = (),
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -33,14 +35,15 @@ def run(
     """Compute what the cube at `out` lacks of a study, and return the study's part of that cube.
 
     `study` is a path, a packaged name or a dict, and `overrides` are `key=value` texts as on the
-    command line. `out` defaults to results/NAME.zarr. `redo` names estimators to recompute, and
-    `overwrite` starts again.
+    command line. `out` is a path or an fsspec URL, by default results/NAME.zarr. `client` is a Dask
+    client to use in place of the study's `cluster`; it is left open. `redo` names estimators to
+    recompute, and `overwrite` starts again.
     """
     loaded, name = Study.load(study, _listed(overrides)), study_name(study)
     address = Address.of(default_out(study) if out is None else out)
     with naming(study):
         with under("cluster"):
-            cluster = Cluster.resolve(loaded.cluster)
+            cluster = Cluster.resolve(loaded.cluster) if client is None else Borrowed.of(client)
         cube = execute(
             loaded, name, address, cluster, progress or Progress(), _listed(redo), overwrite
         )
@@ -66,8 +69,11 @@ def _asked_for(study: Study, cube: CubeStore) -> "xr.Dataset":
     result, wanted = dataset(cube.address, hidden), layout_of(study)
     for dim, labels in wanted.labels.items():
         ordered = labels if isinstance(labels[0], str) else sorted(labels)
-        if result[dim].values.tolist() != ordered:
-            result = result.sel({dim: ordered})
+        stored = {label: i for i, label in enumerate(result[dim].values.tolist())}
+        if list(stored) != ordered:  # by position, since `sel` takes switches for a mask
+            result = result.isel({dim: [stored[label] for label in ordered]})
+            result = result.assign_coords({dim: np.array(ordered, wanted.coordinate(dim).dtype)})
+    result = result.assign_coords(estimator_kind=("estimator", wanted.coordinate("estimator_kind")))
     result = result[
         wanted.results + [name for name in result if name in wanted.facts or name == "truth"]
     ]

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from simstudy import status
 from simstudy.cli.terminal import print_table
-from simstudy.cube.store import Address
+from simstudy.cube.address import Address
 from simstudy.engine.census import census
 
 
@@ -21,9 +21,9 @@ def main(arguments: Namespace) -> None:
     missing = sum(each[status.NOT_RUN] for each in counts.values())
     asked = sum(each.sum() - each[status.NOT_APPLICABLE] for each in counts.values())
     if damaged:
-        print(f"\nDamaged or lost, and so counted as missing: {damaged} chunks.")
+        print(f"\nDamaged or lost chunks: {damaged}. Running the study again recomputes them.")
     if missing:
         share = 100 * (asked - missing) // asked
         print(f"\n{share}% done. Unless it is running, run the study again to finish it.")
-    else:
+    elif not damaged:
         print("\nComplete.")

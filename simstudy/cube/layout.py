@@ -46,7 +46,9 @@ class Layout:
     kinds: dict[str, str]
     estimators: dict[str, list[str]]
     intervals: dict[str, list[str]]
+    # The shapes of chunks, for results and for facts.
     chunks: dict[str, int] = field(default_factory=dict)
+    fact_chunks: dict[str, int] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> dict[str, list[Any]]:
@@ -78,6 +80,10 @@ class Layout:
         ]
 
     @property
+    def arrays(self) -> list[str]:
+        return [*self.results, *self.facts, *self.sizes, "estimator_kind"]
+
+    @property
     def layers(self) -> list[Layer]:
         return [Layer(e, i) for e in self.estimators for i in (None, *self.intervals)]
 
@@ -87,14 +93,32 @@ class Layout:
         return self.intervals[layer.interval]
 
     def dims(self, name: str) -> tuple[str, ...]:
+        if name not in VARIABLES:
+            return (name if name in self.sizes else "estimator",)
         random = ("replicate",) if name == "truth" and self.random_truth else ()
         return (*self.axes, *random, *VARIABLES[name].dims)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self.sizes[dim] for dim in self.dims(name))
 
-    def coordinate(self, dim: str) -> np.ndarray:
-        labels = self.labels[dim]
+    def chunk_shape(self, name: str) -> tuple[int, ...]:
+        if name == "replicate":
+            return (min(self.replicates, CHUNK_BYTES // 8),)
+        if name not in VARIABLES:  # a coordinate is written whole, whenever it changes
+            return self.shape(name)
+        steps = self.chunks if "replicate" in self.dims(name) else self.sizes | self.fact_chunks
+        return tuple(steps[dim] for dim in self.dims(name))
+
+    def dtype(self, name: str) -> str:
+        """As Zarr names it."""
+        if name in VARIABLES:
+            return "uint8" if name.endswith("status") else "float64"
+        dtype = "int64" if name == "replicate" else self.coordinate(name).dtype.name
+        return "string" if dtype == "object" else dtype
+
+    def coordinate(self, name: str) -> np.ndarray:
+        kinds = [self.kinds[each] for each in self.estimators]
+        labels = kinds if name == "estimator_kind" else self.labels[name]
         return np.array(labels, object if isinstance(labels[0], str) else None)
 
     def index(self, name: str, tile: Tile, layer: Layer) -> tuple[Any, ...]:
@@ -130,7 +154,8 @@ class Layout:
         longest = max(self.replicates, min(8192, 65536 // math.prod(chunks.values())))
         length = _evenly(longest, max(rows // math.prod(chunks.values()), 1))
         others = {"estimator": 1, "interval": 1, "replicate": length, "coef": self.coefs}
-        return replace(self, chunks=chunks | others)
+        whole = {dim: self.sizes[dim] for dim in (*self.axes, "coef")} | {"interval": 1}
+        return replace(self, chunks=chunks | others, fact_chunks=whole)
 
     def grown(self, other: "Layout") -> "Layout":
         """With room for `other` too."""

@@ -9,9 +9,11 @@ import numpy as np
 import xarray as xr
 
 from simstudy import status
+from simstudy.cube.address import Address, Location
 from simstudy.cube.schema import VARIABLES, Layer
-from simstudy.cube.store import Address, CubeStore, Location
+from simstudy.cube.store import IDENTITY, CubeStore
 from simstudy.cube.tiles import has_result
+from simstudy.errors import RunError
 
 # For each layer, the cells to show as not applicable.
 Hidden = Mapping[Layer, np.ndarray]
@@ -20,10 +22,10 @@ Hidden = Mapping[Layer, np.ndarray]
 class _Vouched:
     """A variable as an array. Dask asks for parts of one chunk at a time."""
 
-    def __init__(self, cube: CubeStore, name: str, hidden: Hidden) -> None:
-        self.cube, self.name, self.hidden = cube, name, hidden
+    def __init__(self, cube: CubeStore, name: str, hidden: Hidden, identity: bytes | None) -> None:
+        self.cube, self.name, self.hidden, self.identity = cube, name, hidden, identity
         self.dims, self.shape = cube.layout.dims(name), cube.layout.shape(name)
-        self.ndim, self.dtype = len(self.shape), np.dtype("u1" if name.endswith("status") else "f8")
+        self.ndim, self.dtype = len(self.shape), np.dtype(cube.layout.dtype(name))
 
     def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
         key = (*key, *[slice(None)] * (self.ndim - len(key)))
@@ -36,8 +38,15 @@ class _Vouched:
         shape = [len(range(size)[each]) for size, each in zip(self.shape, index, strict=True)]
         if 0 in shape:
             return np.empty(shape, self.dtype)
+        # Missing chunks read as "not run", and another study's would read as this one's.
+        if cube.address.read(IDENTITY) != self.identity:
+            raise RunError(
+                f"{cube.address} is no longer the cube that was opened; open it again. If this "
+                'is a Dask worker that cannot see it, use dask.config.set(scheduler="threads")'
+            )
         if self.name == "truth":
-            return cube.read("truth", index, strict=False)
+            values = cube.read("truth", index, strict=False)
+            return _blanked(values, self.hidden, index[: len(layout.axes)])
         layer = Layer(*(layout.labels[dim][spans[dim]][0] for dim in Layer._fields if dim in spans))
         # The status comes first, so that a run in progress cannot make it vouch for older values.
         codes = cube.read(layer.status, index[: len(layout.dims(layer.status))], strict=False)
@@ -54,6 +63,13 @@ class _Vouched:
         return values
 
 
+def _blanked(values: np.ndarray, hidden: Hidden, cells: tuple[Any, ...] = ()) -> np.ndarray:
+    """With NaN in the cells where every layer is hidden."""
+    if hidden:
+        values[np.all([each[cells] for each in hidden.values()], axis=0)] = np.nan
+    return values
+
+
 def open_cube(path: Location) -> xr.Dataset:
     """A cube as a lazy Dataset, with its numeric axes sorted. It may be in the middle of a run."""
     return dataset(Address.of(path))
@@ -61,9 +77,9 @@ def open_cube(path: Location) -> xr.Dataset:
 
 def dataset(address: Address, hidden: Hidden | None = None) -> xr.Dataset:
     cube, attributes = CubeStore.open(address)
-    layout, variables = cube.layout, {}
+    layout, variables, identity = cube.layout, {}, address.read(IDENTITY)
     for name in layout.results:
-        array, dims = _Vouched(cube, name, hidden or {}), layout.dims(name)
+        array, dims = _Vouched(cube, name, hidden or {}, identity), layout.dims(name)
         chunks = [-1 if dim == "coef" else layout.chunks[dim] for dim in dims]
         lazy = dask.array.from_array(
             array,
@@ -74,10 +90,10 @@ def dataset(address: Address, hidden: Hidden | None = None) -> xr.Dataset:
         )
         variables[name] = (dims, lazy, {"long_name": VARIABLES[name].meaning})
     for name in layout.facts:
-        values = cube.read(name, tuple(map(slice, layout.shape(name))) or ...)
+        values = _blanked(cube.read(name, ..., strict=cube.published), hidden or {})
         variables[name] = (layout.dims(name), values, {"long_name": VARIABLES[name].meaning})
     coords: dict[str, Any] = {dim: layout.coordinate(dim) for dim in layout.labels}
-    kinds = np.array([layout.kinds[name] for name in layout.estimators], object)
+    kinds = layout.coordinate("estimator_kind")
     numbers = xr.Coordinates.from_xindex(_counting(layout.replicates))
     result = xr.Dataset(variables, coords | {"estimator_kind": ("estimator", kinds)}, attributes)
     result = result.assign_coords(numbers)

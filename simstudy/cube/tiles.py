@@ -9,12 +9,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from zarr.core.sync import sync
 
 from simstudy import status
-from simstudy.cube.layout import Tile
+from simstudy.cube.layout import Layout, Tile
 from simstudy.cube.schema import Layer
 from simstudy.cube.store import CubeStore, DamagedChunk
+
+# Variables in which every result has a number.
+ALWAYS = ("estimate", "intercept", "model_error", "kkt", "truth", "lower", "upper")
 
 
 class Parcel(NamedTuple):
@@ -78,41 +80,34 @@ def verified(cube: CubeStore, tile: Tile, layer: Layer) -> np.ndarray:
     return codes
 
 
-# Variables that every result has.
-ALWAYS = ("estimate", "intercept", "model_error", "kkt", "truth", "lower", "upper")
-
-
 def has_result(codes: np.ndarray) -> np.ndarray:
     return (codes == status.OK) | (codes == status.NOT_CONVERGED)
 
 
 def clear(cube: CubeStore, tile: Tile, layer: Layer) -> None:
     """Delete a layer's chunks, its status first."""
-    for name in (layer.status, *cube.layout.written(layer)):
-        delete(cube, name, tile, layer)
+    delete(cube, (layer.status, *cube.layout.written(layer)), tile, layer)
 
 
-def delete(cube: CubeStore, name: str, tile: Tile, layer: Layer) -> None:
-    array, layout = cube.array(name), cube.layout
-    index = layout.index(name, tile, layer)
-    corner = [
-        (each if isinstance(each, int) else each.start) // size
-        for each, size in zip(index, array.chunks, strict=False)
-    ]
-    wide = "coef" in layout.dims(name)
-    for last in [(k,) for k in range(array.cdata_shape[-1])] if wide else [()]:
-        sync((array.store_path / array.metadata.encode_chunk_key((*corner, *last))).delete())
+def delete(cube: CubeStore, names: Iterable[str], tile: Tile, layer: Layer) -> None:
+    cube.address.remove(
+        key for name in names for key in cube.chunk_keys(name, cube.layout.index(name, tile, layer))
+    )
 
 
-def pad(cube: CubeStore, tile: Tile, layer: Layer, coefs: int) -> None:
-    """Write the chunks that a layer lacks now that the cube has more than `coefs` coefficients."""
-    layout = cube.layout
-    step = layout.chunks["coef"]
-    new = slice(-(-coefs // step) * step, layout.coefs)
-    if new.start < new.stop and statuses(cube, tile, layer).any():
-        for name in layout.written(layer) + ["truth"] * layout.random_truth:
-            if "coef" in layout.dims(name):
-                cube.array(name)[*layout.index(name, tile, layer), new] = np.nan
+def pad(cube: CubeStore, tile: Tile, layer: Layer, old: Layout) -> None:
+    """Write the chunks that a layer lacks now that it has more variables or coefficients."""
+    layout, step = cube.layout, cube.layout.chunks["coef"]
+    further = slice(-(-old.coefs // step) * step, layout.coefs)
+    lacking: dict[str, tuple[slice, ...]] = {}
+    for name in layout.written(layer) + ["truth"] * layout.random_truth:
+        if name not in ("truth", *old.written(layer)):
+            lacking[name] = ()
+        elif "coef" in layout.dims(name) and further.start < further.stop:
+            lacking[name] = (further,)
+    if lacking and statuses(cube, tile, layer).any():
+        for name, coefs in lacking.items():
+            cube.array(name)[*layout.index(name, tile, layer), *coefs] = np.nan
 
 
 def forget(cube: CubeStore, tile: Tile, layer: Layer, cells: Iterable[tuple[int, ...]]) -> None:

@@ -4,14 +4,15 @@ import numpy as np
 
 from simstudy import status
 from simstudy.cube import tiles
+from simstudy.cube.address import Address
 from simstudy.cube.schema import Layer
-from simstudy.cube.store import Address, CubeStore, DamagedChunk
+from simstudy.cube.store import CubeStore, DamagedChunk
 from simstudy.engine.missing import placed
 from simstudy.study.stored import stored_studies
 
 
 def census(address: Address) -> tuple[dict[Layer, np.ndarray], int]:
-    """Each layer's count of each status, and the number of damaged layers of tiles."""
+    """Each layer's count of each status, and the number of damaged parts."""
     cube, attributes = CubeStore.open(address)
     layout = cube.layout
     shape = [len(labels) for labels in layout.axes.values()]
@@ -22,6 +23,11 @@ def census(address: Address) -> tuple[dict[Layer, np.ndarray], int]:
             for layer in cell.layers:
                 asked[layer][position] = max(asked[layer][position], study.replicates)
     counts, damaged = {layer: np.zeros(len(status.NAMES), int) for layer in layout.layers}, 0
+    for name in layout.facts:
+        try:
+            cube.read(name, ..., strict=cube.published)
+        except DamagedChunk:
+            damaged += 1
     for tile in layout.tiles():
         numbers = np.arange(tile.replicates.start, tile.replicates.stop)
         for layer in layout.layers:

@@ -23,5 +23,8 @@ class Cluster(Component):
         """Whether the workers load the kernels that this process compiles."""
         return False
 
+    def check(self) -> None:
+        """Raise InputError if this cannot be used. Nothing has been written yet."""
+
     def start(self, cube: CubeStore, progress: Progress) -> AbstractContextManager[Pool]:
         raise NotImplementedError

@@ -7,21 +7,24 @@ for its next writer.
 """
 
 import itertools
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from simstudy.cube import tiles
 from simstudy.cube.store import CubeStore
 from simstudy.engine.missing import TileWork
 from simstudy.engine.pool import Pool
 from simstudy.engine.tasks import Receipt, Stretch, Task
+from simstudy.errors import RunError
 from simstudy.study.study import Study
 
 SECONDS = 2.0
 SHORT = 0.3
 # Tasks grow with the pool, so that the scheduler sees at most this many a second.
 TASK_RATE = 100
+# How often the same work may be lost with its worker.
+MAX_LOSSES = 5
 
 
 @dataclass(eq=False)
@@ -30,6 +33,7 @@ class _Open:
     tasks: int = 0
     writing: bool = False
     pace: float | None = None  # seconds per unit
+    losses: Counter[tuple[tuple[int, ...], int]] = field(default_factory=Counter)
 
     @property
     def seconds_left(self) -> float:
@@ -50,10 +54,6 @@ class Dispatcher:
     def finished(self) -> bool:
         return not self._open and not self._look_ahead(1)
 
-    def upcoming(self) -> list[Stretch]:
-        every = [*(each.work for each in self._open), *self._fresh]
-        return [stretch for work in every for stretch in work.stretches]
-
     def step(self, pool: Pool, seconds: float = SECONDS) -> None:
         """Fill the pool's free slots, then take in what has ended."""
         slots = pool.slots
@@ -65,7 +65,7 @@ class Dispatcher:
         for key, receipt in pool.finished():
             self._take(*self._running.pop(key), receipt)
         for tile in list(self._open):
-            if not pool.sees_cube and tile.work.parcels:
+            if not pool.sees_cube and tile.work.parcels and not tile.writing:
                 tiles.write(self.cube, tile.work.tile, tile.work.parcels)
                 tile.work.parcels = []
             if not (tile.tasks or tile.work.stretches or tile.work.parcels):
@@ -95,8 +95,12 @@ class Dispatcher:
             seconds = min(seconds, max(SHORT, left / slots))
         if writes and work.parcels and (tile.pace or 0) > seconds:
             stretches = []  # finished fits should not wait for a slow one
-        elif tile.pace is None or not (scarce or tile.tasks):
+        elif not (scarce or tile.tasks):
             stretches, work.stretches = work.stretches, []
+        elif tile.pace is None:
+            # One replicate may take minutes, and the other workers should not wait to find out.
+            stretches = _take_units(work.stretches, 1)
+            writes &= not stretches
         else:
             stretches = _take_units(work.stretches, int(seconds / tile.pace))
             seconds *= 1.5
@@ -115,6 +119,14 @@ class Dispatcher:
         if receipt.units:
             tile.pace = max(receipt.seconds, 1e-6) / receipt.units
             self._done(receipt.units)
+        elif receipt.left:
+            lost = receipt.left[0].position, receipt.left[0].first
+            tile.losses[lost] += 1
+            if tile.losses[lost] > MAX_LOSSES:
+                raise RunError(
+                    f"{MAX_LOSSES + 1} workers in a row ended during the same fits; give them "
+                    "more memory or wall time, or see with cluster=inline if the fits crash"
+                )
 
 
 def _take_units(stretches: list[Stretch], units: int) -> list[Stretch]:

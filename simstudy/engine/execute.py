@@ -1,20 +1,23 @@
 """A run, from a validated study to a full cube."""
 
+import errno
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from simstudy.cube.address import Address, Folder
 from simstudy.cube.lock import sole_writer
-from simstudy.cube.store import Address, CubeStore
+from simstudy.cube.store import CubeStore
 from simstudy.engine import missing
 from simstudy.engine.cluster import Cluster
 from simstudy.engine.dispatch import SHORT, Dispatcher
 from simstudy.engine.pilot import require_disk
 from simstudy.engine.pool import InlinePool
-from simstudy.engine.prepare import prepare
+from simstudy.engine.prepare import prepare, require_place
 from simstudy.engine.progress import Progress
 from simstudy.engine.tasks import Stretch, compute, one_thread
+from simstudy.errors import RunError, under
 from simstudy.study.study import Study
 
 
@@ -27,11 +30,15 @@ def execute(
     redo: Collection[str] = (),
     overwrite: bool = False,
 ) -> CubeStore:
-    require_disk(study, address)
-    with sole_writer(address):
-        cube = prepare(study, name, address, redo, overwrite)
+    require_place(study, address, redo)
+    if isinstance(address, Folder):
+        require_disk(study, address)
+    with under("cluster"):
+        cluster.check()
+    with _explaining_full_disk(address), sole_writer(address, progress.note) as permitted:
+        cube, earlier = prepare(study, name, permitted, redo, overwrite)
         progress.expect(missing.units(study))
-        work = missing.survey(study, cube, progress.found)
+        work = missing.survey(study, earlier, cube, progress.found)
         dispatcher = Dispatcher(study, cube, work, progress.done)
         if dispatcher.finished:
             return cube
@@ -44,6 +51,19 @@ def execute(
                     while not dispatcher.finished:
                         dispatcher.step(pool)
     return cube
+
+
+@contextmanager
+def _explaining_full_disk(address: Address) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise RunError(
+            f"the disk or the quota of {address} is full. Finished work is kept: make room, or "
+            "move the cube, and run the study again"
+        ) from None
 
 
 def _head_start(dispatcher: Dispatcher, progress: Progress, seconds: float) -> None:

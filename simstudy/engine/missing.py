@@ -42,14 +42,31 @@ def units(study: Study) -> int:
     return study.replicates * sum(len(cell.layers) for cell in study.cells.values())
 
 
-def survey(study: Study, cube: CubeStore, found: Callable[[int], None]) -> Iterator[TileWork]:
-    """Go through the tiles as they are needed. `found` hears of the units that are done."""
-    cells = placed(study, cube.layout)
+def asked_for(studies: list[Study], layout: Layout) -> set[tuple[tuple[int, ...], Layer]]:
+    return {
+        (position, layer)
+        for study in studies
+        for position, cell in placed(study, layout).items()
+        for layer in cell.layers
+    }
+
+
+def survey(
+    study: Study, earlier: list[Study], cube: CubeStore, found: Callable[[int], None]
+) -> Iterator[TileWork]:
+    """Go through the tiles as they are needed. `found` hears of the units that are done.
+
+    `earlier` are the studies that the cube held before this run; a new cube has none.
+    """
+    cells, others = placed(study, cube.layout), asked_for(earlier, cube.layout)
     for tile in cube.layout.tiles(study.replicates):
         here = {position: cells[position] for position in tile.positions() if position in cells}
         if not here:
             continue
-        codes = _sound_statuses(cube, tile, study.layers)
+        if earlier:
+            codes = _sound_statuses(cube, tile, study.layers)
+        else:
+            codes = dict.fromkeys(study.layers, np.zeros(tile.shape, np.uint8))
         work, first = TileWork(tile), tile.replicates.start
         count = min(tile.replicates.stop, study.replicates) - first
         for position, cell in here.items():
@@ -64,7 +81,10 @@ def survey(study: Study, cube: CubeStore, found: Callable[[int], None]) -> Itera
                     work.stretches.append(
                         Stretch(position, cell, wanted, first + start, first + stop)
                     )
+                # What another of the cube's studies asks for is left for that one to finish.
                 for layer in lacking.difference(layers):
+                    if (position, layer) in others:
+                        continue
                     mark = {layer.status: _NOT_APPLICABLE}
                     work.parcels.append(Parcel(position, layer, first + start, first + stop, mark))
         asked = count * sum(len(cell.layers) for cell in here.values())
@@ -78,9 +98,9 @@ def _sound_statuses(cube: CubeStore, tile: Tile, layers: list[Layer]) -> dict[La
     """The statuses, once damaged layers are deleted."""
     if cube.layout.random_truth:
         try:
-            cube.read("truth", cube.layout.index("truth", tile, layers[0]), strict=False)
+            cube.read("truth", cube.layout.index("truth", tile, layers[0]))
         except DamagedChunk:
-            tiles.delete(cube, "truth", tile, layers[0])
+            tiles.delete(cube, ["truth"], tile, layers[0])
     codes = {}
     for layer in layers:
         try:

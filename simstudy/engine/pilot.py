@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numcodecs import Blosc
 
-from simstudy.cube.store import Address
+from simstudy.cube.address import Folder
 from simstudy.engine.prepare import layout_of
 from simstudy.engine.tasks import Stretch, Task, perform
 from simstudy.errors import InputError
@@ -47,7 +47,7 @@ def pilot(study: Study, seconds: float = 2.0) -> Forecast:
     return Forecast(*np.mean(costs, axis=0) * len(cells) * study.replicates)
 
 
-def require_disk(study: Study, address: Address) -> None:
+def require_disk(study: Study, address: Folder) -> None:
     layout = layout_of(study)
     raw = study.replicates * sum(
         layout.row_bytes(layer) for cell in study.cells.values() for layer in cell.layers

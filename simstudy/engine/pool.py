@@ -18,7 +18,21 @@ class Pool(Protocol):
     def submit(self, key: int, task: Task) -> None: ...
 
     def finished(self) -> list[tuple[int, Receipt]]:
-        """Wait a moment at most, and return what has ended since the last call."""
+        """Wait a moment at most, and return what has ended since the last call.
+
+        A task that was lost with its worker returns all that it was given, and can write no more.
+        """
+
+
+class Supplier:
+    """Whatever provides a pool's workers."""
+
+    def watch(self, progressed: bool) -> None:
+        """Replace what has ended. Raises RunError when that is of no use."""
+
+    def awaited(self) -> str:
+        """What a run without workers is waiting for, if that is worth saying."""
+        return ""
 
 
 class InlinePool:

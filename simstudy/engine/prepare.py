@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from simstudy.cube import tiles
+from simstudy.cube.address import Address
 from simstudy.cube.layout import Layout
 from simstudy.cube.schema import Layer
-from simstudy.cube.store import Address, CubeStore, DamagedChunk
+from simstudy.cube.store import CubeStore, DamagedChunk
 from simstudy.designs.streams import DRAWS
-from simstudy.engine.missing import placed
+from simstudy.engine.missing import asked_for, placed
 from simstudy.errors import InputError, unknown
 from simstudy.study import history
 from simstudy.study.stored import stored_studies
@@ -34,11 +35,9 @@ def layout_of(study: Study) -> Layout:
         name: dict.fromkeys(always) for name in study.estimators
     }
     intervals: dict[str, dict[str, None]] = {name: {} for name in study.intervals}
-    kinds: dict[str, set[str]] = {name: set() for name in study.estimators}
     for cell in cells:
         for name, estimator in cell.estimators.items():
             estimators[name] |= dict.fromkeys(estimator.variables)
-            kinds[name].add(estimator.kind)
         for layer, interval in cell.intervals.items():
             intervals[str(layer.interval)] |= dict.fromkeys(interval.variables)
     return Layout(
@@ -46,28 +45,39 @@ def layout_of(study: Study) -> Layout:
         replicates=study.replicates,
         coefs=max(cell.design.coefficients for cell in cells if cell.design),
         random_truth=any(cell.design.random_truth for cell in cells if cell.design),
-        kinds={name: each.pop() if len(each) == 1 else "" for name, each in kinds.items()},
+        kinds=_kinds([study]),
         estimators={name: list(each) for name, each in estimators.items()},
         intervals={name: list(each) for name, each in intervals.items()},
     )
 
 
+def require_place(study: Study, address: Address, redo: Collection[str]) -> None:
+    """The refusals that need no lock, so that they leave not even a lock's file."""
+    for absent in sorted(set(redo) - study.estimators.keys()):
+        raise InputError(unknown("estimator", absent, study.estimators), "--redo")
+    try:
+        if address.occupied():
+            CubeStore.open(address)
+    except OSError as error:
+        raise InputError(str(error), "--out") from None
+
+
 def prepare(
     study: Study, name: str, address: Address, redo: Collection[str], overwrite: bool
-) -> CubeStore:
-    """Raises InputError before it changes anything."""
-    for absent in set(redo) - study.estimators.keys():
-        raise InputError(unknown("estimator", absent, study.estimators), "--redo")
+) -> tuple[CubeStore, list[Study]]:
+    """The cube, and the studies that it held. Raises InputError before it changes anything."""
     wanted = layout_of(study)
     old, attributes = CubeStore.open(address) if address.occupied() else (None, {})
     if old is None or overwrite:
+        if old is not None:
+            old.withdraw(attributes)
+            old.empty()
         cube = CubeStore(address, wanted.chunked())
         attributes = _attributes(name, [study], {})
-        address.empty()
         cube.create(attributes)
         cube.make_room(_facts(cube.layout, [study]))
         cube.commit(attributes)
-        return cube
+        return cube, []
 
     if attributes["draws"] != DRAWS:
         raise InputError(
@@ -85,26 +95,25 @@ def prepare(
     if wanted.random_truth and not old.layout.random_truth:
         raise InputError(f"the cube's truth is not random. {history.ELSEWHERE}", "design.theta")
 
-    cube = CubeStore(address, old.layout.grown(wanted))
     studies = [*(each for each in earlier if not history.covers(study, each)), study]
-    mixed = {
-        k
-        for each in studies
-        for k, kind in layout_of(each).kinds.items()
-        if kind != cube.layout.kinds[k]
-    }
-    cube.layout = replace(cube.layout, kinds=cube.layout.kinds | dict.fromkeys(mixed, ""))
-    changed = cube.make_room(_facts(cube.layout, studies))
+    layout = old.layout.grown(wanted)
+    cube = CubeStore(address, replace(layout, kinds=layout.kinds | _kinds(studies)))
+    if cube.layout != old.layout:
+        old.withdraw(attributes)
+    cube.make_room(_facts(cube.layout, studies))
     _tidy(cube, old.layout, study, earlier, redo)
-    updated = _attributes(name, studies, attributes)
-    if (
-        changed
-        or cube.layout != old.layout
-        or updated.items() - attributes.items()
-        or not address.published()
-    ):
-        cube.commit(updated)
-    return cube
+    cube.commit(_attributes(name, studies, attributes))
+    return cube, earlier
+
+
+def _kinds(studies: list[Study]) -> dict[str, str]:
+    """Each estimator's kind, or "" if it has not exactly one."""
+    kinds: dict[str, set[str]] = {name: set() for each in studies for name in each.estimators}
+    for study in studies:
+        for cell in study.cells.values():
+            for name, estimator in cell.estimators.items():
+                kinds[name].add(estimator.kind)
+    return {name: each.pop() if len(each) == 1 else "" for name, each in kinds.items()}
 
 
 def _attributes(name: str, studies: list[Study], stored: dict[str, Any]) -> dict[str, Any]:
@@ -138,28 +147,19 @@ def _tidy(
     cube: CubeStore, old: Layout, study: Study, earlier: list[Study], redo: Collection[str]
 ) -> None:
     """Bring the stored tiles in line with the new study, before that is published."""
-    asked_before = {
-        (position, layer)
-        for each in earlier
-        for position, cell in placed(each, cube.layout).items()
-        for layer in cell.layers
-    }
     # Cells that `skip` or `for` left out until now are marked as not applicable.
     admitted: dict[Layer, set[tuple[int, ...]]] = {}
-    for position, cell in placed(study, cube.layout).items():
-        for layer in cell.layers:
-            if (position, layer) not in asked_before:
-                admitted.setdefault(layer, set()).add(position)
-    if not (redo or admitted or cube.layout.coefs > old.coefs):
+    for position, layer in asked_for([study], cube.layout) - asked_for(earlier, cube.layout):
+        admitted.setdefault(layer, set()).add(position)
+    if not (redo or admitted or cube.layout != old):
         return
-    for tile in old.tiles():
+    for tile in cube.layout.tiles(old.replicates):
         for layer in old.layers:
             try:
                 if layer.estimator in redo:
                     tiles.clear(cube, tile, layer)
                     continue
-                if cube.layout.coefs > old.coefs:
-                    tiles.pad(cube, tile, layer, old.coefs)
+                tiles.pad(cube, tile, layer, old)
                 if positions := admitted.get(layer, set()).intersection(tile.positions()):
                     tiles.forget(cube, tile, layer, positions)
             except DamagedChunk:

@@ -11,8 +11,10 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
+from simstudy.engine.pool import Supplier
 from simstudy.errors import RunError
 
 # Deaths in a row, for each worker, with no task finished in between.
@@ -20,7 +22,7 @@ MAX_DEATHS = 3
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class WorkerProcesses:
+class WorkerProcesses(Supplier):
     def __init__(self, count: int) -> None:
         self._count, self._greeting, self._deaths = count, b"", 0
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -37,7 +39,7 @@ class WorkerProcesses:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             bufsize=0,
-            env=os.environ | ONE_THREAD,
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": _import_path()},
             start_new_session=True,  # Ctrl-C is for the driver
         )
 
@@ -71,6 +73,11 @@ class WorkerProcesses:
             _end(self._processes.pop())
 
 
+def _import_path() -> str:
+    """So that a worker imports what this process would."""
+    return os.pathsep.join(str(Path(each).absolute()) for each in sys.path)
+
+
 def _end(process: subprocess.Popen[bytes]) -> None:
     with process:
         process.kill()
@@ -83,7 +90,7 @@ def _serve() -> None:
     import dask
     from distributed import Worker
 
-    from simstudy.engine.dask_pool import PRIVATE
+    from simstudy.engine.scheduler import PRIVATE
 
     try:
         address, security = pickle.load(sys.stdin.buffer)

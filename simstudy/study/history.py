@@ -34,6 +34,8 @@ def require_compatible(new: Study, old: Study) -> None:
         owners = {key.split(".")[1] if key.startswith("estimators.") else None for key in changes}
         redo = " ".join(f"--redo {name}" for name in sorted(filter(None, owners)))
         cure = "" if None in owners else f"{redo} recomputes only that. Otherwise: "
+        if all(key.startswith("intervals.") for key in changes):
+            cure = "Under a new name the interval is added, without refitting. Otherwise: "
         listing = "; ".join(f"{key} {change}" for key, change in list(changes.items())[:8])
         raise InputError(
             f"the study differs from the one in the cube: {listing}. {cure}{ELSEWHERE}"
@@ -65,7 +67,8 @@ def _changes(new: Study, old: Study, labels: Labels) -> Iterator[tuple[str, str]
     for name in cell.estimators.keys() & new.estimators.keys():
         now = partial(resolver.estimator, name, new.estimators[name], skipping=False)
         yield from _compare(f"estimators.{name}", cell.estimators[name], now)
-    for name, interval in {str(layer.interval): each for layer, each in cell.intervals.items()}.items():
+    intervals = {str(layer.interval): each for layer, each in cell.intervals.items()}
+    for name, interval in intervals.items():
         if name in new.intervals:
             resolved = partial(resolver.interval, name, new.intervals[name])
             yield from _compare(f"intervals.{name}", interval, resolved)
@@ -77,7 +80,7 @@ def _compare(key: str, was: Any, now: Callable[[], Component | None]) -> Iterato
     except InputError as error:
         yield error.key, f"has no meaning ({error.problem})"
         return
-    if component is not None and component != was:
+    if component is not None:  # by definition, since `==` would also compare what they have cached
         yield from _differences(key, was.definition(), component.definition())
 
 

@@ -27,30 +27,22 @@ class Local(Cluster):
 
     @contextmanager
     def start(self, cube: CubeStore, progress: Progress) -> Iterator[Pool]:
-        import dask
         from dask.system import CPU_COUNT
-        from distributed import Client, LocalCluster
 
-        from simstudy.engine.dask_pool import PRIVATE, DaskPool
+        from simstudy.engine.dask_pool import DaskPool
+        from simstudy.engine.errands import source_hash
         from simstudy.engine.processes import WorkerProcesses
+        from simstudy.engine.scheduler import private_scheduler
 
         with (
-            dask.config.set(PRIVATE),
             WorkerProcesses(self.workers or CPU_COUNT) as processes,
-            # TLS with throwaway credentials keeps out the machine's other users.
-            LocalCluster(
-                n_workers=0,
-                host="127.0.0.1",
-                protocol="tls://",
-                security=True,
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=50,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
+            # A worker that is silent is busy: one that ends closes its connection.
+            private_scheduler(host="127.0.0.1", worker_ttl="365 days") as (cluster, client),
+            # The workers start from the files as they are now, not as this process found them.
+            DaskPool(client, cube, progress, processes, source_hash()) as pool,
         ):
             processes.connect(cluster.scheduler_address, cluster.security)
             try:
-                yield DaskPool(client, processes.watch)
+                yield pool
             finally:
                 processes.stop()

@@ -1,0 +1,16 @@
+import math
+from typing import Any
+
+from simstudy.engine.batch import Batch
+
+
+class Lsf(Batch):
+    """Workers in LSF jobs, with the options of `slurm`."""
+
+    kind = "lsf"
+    job_class = "LSFJob"
+    listing = ("bjobs",)
+
+    def own_options(self) -> dict[str, Any]:
+        hours, minutes = divmod(math.ceil(self.walltime / 60), 60)  # LSF takes no seconds
+        return {"project": self.account, "walltime": f"{hours:02}:{minutes:02}", "use_stdin": True}
