@@ -56,7 +56,9 @@ def main(arguments: Namespace) -> None:
         _print_results(cube)
         print(f"\nCube:   {out}", flush=True)
         if report:
-            words = ["simstudy", "run", arguments.study, *arguments.overrides, "--out", str(out)]
+            # A job's `setup` may hold credentials, and where a study ran is no part of it.
+            shown = [each for each in arguments.overrides if "cluster" not in each.split("=")[0]]
+            words = ["simstudy", "run", arguments.study, *shown, "--out", str(out)]
             print(f"Report: {write_report(cube, report, command=shlex.join(words))}")
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from simstudy.cube.address import Address
 from simstudy.errors import InputError
 
 Location = str | os.PathLike[str]
@@ -14,6 +15,8 @@ Location = str | os.PathLike[str]
 
 def beside(cube: Location) -> Path:
     """Where a cube's report goes unless the user says otherwise."""
+    if "://" in os.fspath(cube):  # a report is always a local file
+        return Path("results", f"{Address.of(cube).name}.html")
     path = Path(cube).expanduser()
     path = path if path.name not in ("", "..") else path.resolve()
     return path.with_name(path.name.removesuffix(".zarr") + ".html")
