@@ -161,7 +161,10 @@ def _count(
                 [Histogram(*pair, scale) for pair in zip(estimate, truth, strict=True)]
                 for estimate, truth, scale in zip(estimates, truths, scales, strict=True)
             ]
-            _cut(panels, counted, sds, xlim, bins or int(np.clip(2 * total ** (1 / 3), 12, 100)))
+            # A partial cube has fewer results than replicates, and gets wider bins.
+            found = np.isfinite(estimates).sum(axis=-1).max()
+            size = total if found > shape[-1] / 2 else found
+            _cut(panels, counted, sds, xlim, bins or int(np.clip(2 * size ** (1 / 3), 12, 100)))
         for at, k in np.ndindex(estimates.shape[:2]):
             counted[at][k].add(estimates[at, k], truths[at, k])
     return counted

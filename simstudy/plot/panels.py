@@ -118,12 +118,12 @@ class Panels:
 
         That and `below`, further room for tick labels, are in inches.
         """
-        legend, heading = legend or {}, self._heading()
+        legend = legend or {}
         if not self._own:
             ax = self.axes[0]
             ax.set(xlabel=xlabel, ylabel=ylabel)
-            if heading:
-                ax.set_title(heading)
+            if heading := self._heading(max(ax.bbox.width / self.figure.dpi, 2)):
+                ax.set_title("\n".join(heading))
             if legend:
                 ax.legend(legend.values(), legend.keys(), fontsize="small")
             return self.figure
@@ -139,9 +139,10 @@ class Panels:
         width = _WIDTH - (room - panel) * self._width
         tall = height or max(min(panel * aspect, 5.6 / self._height, 2.7), 0.95)
         between = _GAP + (_NAME * rows_above if self._rows else _LINE)
+        heading = self._heading(width - left - 0.2)
         across = _legend_columns(list(legend), width)
         legend_height = 0.19 * -(-len(legend) // across) + 0.06
-        top = 0.08 + legend_height + _LINE * (bool(heading) + bool(self._columns))
+        top = 0.08 + legend_height + _LINE * (len(heading) + bool(self._columns))
         top += _NAME * rows_above
         bottom = _BOTTOM + below - 0.18 * (not xlabel)
         height = top + bottom + tall * self._height + between * (self._height - 1)
@@ -160,7 +161,10 @@ class Panels:
             (centre, 0.14, xlabel, 0),
             (left - 0.53 - 0.08 * ylabel.count("\n"), middle, ylabel, 90),
             (width - 0.15, middle, right_label, 90),
-            (centre, height - legend_height - 0.12, heading, 0),
+            *(
+                (centre, height - legend_height - 0.12 - _LINE * k, line, 0)
+                for k, line in enumerate(heading)
+            ),
         ]:
             if text:
                 figure.text(x / width, y / height, text, rotation=angle, ha="center", va="center")
@@ -192,22 +196,29 @@ class Panels:
             ax.xaxis.set_label_coords(0.5, 0)
             ax.yaxis.set_label_coords(0, 0.5)
 
-    def _heading(self) -> str:
-        """The labels that all panels share."""
+    def _heading(self, width: float) -> list[str]:
+        """The labels that all panels share, in lines of at most `width` inches."""
         layout = json.loads(self._shown.attrs.get("layout", "{}"))
-        dims = [*layout.get("axes", ()), *["coef"] * (layout.get("coefs") != 1), "interval"]
-        return ",  ".join(
-            title(self._shown, dim, most=20)
-            for dim in dims
-            if dim in self._shown.coords and self._shown[dim].ndim == 0
-        )
+        lines: list[str] = []
+        for dim in [*layout.get("axes", ()), *["coef"] * (layout.get("coefs") != 1), "interval"]:
+            if dim in self._shown.coords and self._shown[dim].ndim == 0:
+                text = title(self._shown, dim, most=20)
+                if lines and _inches(lines[-1] + text) < width:
+                    text = f"{lines.pop()},  {text}"
+                lines.append(text)
+        return lines
+
+
+def _inches(text: str) -> float:
+    """About how wide a text is."""
+    return _LETTER * len(re.sub(r"\\[a-z]+", "x", re.sub(r"[${}]", "", text)))
 
 
 def _legend_columns(names: list[str], width: float) -> int:
     """The most columns that fit, evened out over the rows."""
-    letters = [len(re.sub(r"\\[a-z]+", "x", name)) for name in names]
+    widths = [0.56 + _inches(name) for name in names]
     for rows in range(1, len(names) + 1):
         across = -(-len(names) // rows)
-        if sum(0.56 + _LETTER * max(letters[at::across]) for at in range(across)) < width + 0.1:
+        if sum(max(widths[at::across]) for at in range(across)) < width + 0.1:
             return across
     return 1

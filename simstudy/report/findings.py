@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri
+from scipy.special import bdtr, stdtrit
 
 from simstudy import status
 from simstudy.measures.bounds import ALPHA
@@ -58,10 +58,8 @@ def _coverage(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
     )
     if ties := int((coverage == coverage.isel(where).item()).sum()) - 1:
         text += f" It is the same in {counted(ties, 'other case')}."
-    # Under the nominal level the error is known, even where every replicate covered or missed.
-    judged = coverage.notnull() & nominal.notnull()
-    error = np.sqrt(nominal * (1 - nominal) / summary["coverage_count"])
-    short = nominal - coverage > _threshold(judged) * error
+    judged, count = coverage.notnull() & nominal.notnull(), summary["coverage_count"]
+    short = xr.apply_ufunc(bdtr, (coverage * count).round(), count, nominal) < _level(judged)
     if short.any():
         cases = f"{int(short.sum()):,} of {int(judged.sum()):,} cases"
         text += f" Coverage is clearly below nominal in {cases}"
@@ -81,9 +79,10 @@ def _bias(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
     text = (
         f"The largest bias is {entry_at(summary, 'bias', where)}: that of {_who(summary, where)}."
     )
+    critical = -stdtrit(summary["bias_count"] - 1, _level(size.notnull()))
     if not has(summary, "bias_mcse"):
         text += " One replicate cannot tell bias from chance."
-    elif not (size > _threshold(size.notnull()) * summary["bias_mcse"]).any():
+    elif not (size > critical * summary["bias_mcse"]).any():
         text += " No bias is larger than chance explains."
     elif (sd := float(summary["sd"].isel(where))) > 0:
         text += f" It is {float(size.isel(where)) / sd:,.2f} times the standard deviation there."
@@ -166,6 +165,6 @@ def _estimators_with(counts: xr.DataArray) -> dict[str, int]:
     }
 
 
-def _threshold(cases: xr.DataArray) -> float:
-    """The number of standard errors that chance alone rarely exceeds in any of so many cases."""
-    return float(-ndtri(ALPHA / 2 / max(int(cases.sum()), 1)))
+def _level(cases: xr.DataArray) -> float:
+    """The level of a one-sided test that chance alone rarely fails in any of so many cases."""
+    return ALPHA / 2 / max(int(cases.sum()), 1)

@@ -31,10 +31,18 @@ class Use(NamedTuple):
 
 
 def regime_rows(cube: xr.Dataset) -> Iterator[tuple[str, str, str]]:
-    studies, names = stored_studies(cube.attrs), labels_of(cube, "estimator")
+    studies = stored_studies(cube.attrs)
+    labels = {dim: labels_of(cube, dim) for dim in studies[-1].axes}
+    return rows_of(studies, labels, labels_of(cube, "estimator"))
+
+
+def rows_of(
+    studies: list[Study], labels: Mapping[str, list[Any]], names: list[str]
+) -> Iterator[tuple[str, str, str]]:
+    """For the estimators `names`, in the cells that have these labels."""
     uses: dict[str, dict[Use, None]] = {name: {} for name in names}
     for study in studies:
-        for name, use in _uses(study, cube, [name for name in names if name in study.estimators]):
+        for name, use in _uses(study, labels, [each for each in names if each in study.estimators]):
             uses[name][use] = None
     for name, found in uses.items():
         fixed = [use for use in found if use.regime == _FIXED]
@@ -49,8 +57,10 @@ def regime_rows(cube: xr.Dataset) -> Iterator[tuple[str, str, str]]:
             yield name, f"and {len(others) - _ROWS_EACH:,} more", "left out"
 
 
-def _uses(study: Study, cube: xr.Dataset, names: list[str]) -> Iterator[tuple[str, Use]]:
-    axes = [[at for at in labels_of(cube, dim) if at in axis] for dim, axis in study.axes.items()]
+def _uses(
+    study: Study, wanted: Mapping[str, list[Any]], names: list[str]
+) -> Iterator[tuple[str, Use]]:
+    axes = [[at for at in wanted[dim] if at in axis] for dim, axis in study.axes.items()]
     for labels in product(*axes):
         resolver = study.resolver(study.values(labels))
         for name in () if resolver.skips(study.skip) else names:

@@ -27,7 +27,7 @@ _MEASURES = (
 _UNUSED = ("se", "intercept", "kkt", "seconds")
 # A cube up to this size is read once, not once for each figure.
 _HELD_BYTES = 200 << 20
-_MAX_ROWS, _MAX_INTERVALS = 1000, 3
+_MAX_ROWS, _MAX_INTERVALS, _MAX_ESTIMATORS = 1000, 3, 20
 _NOUNS = {"estimator": "estimator", "coef": "coefficient", "replicate": "replicate"}
 _BANDS = "Bands and bars are 95% Monte-Carlo intervals."
 
@@ -41,6 +41,7 @@ class Report:
         wanted = [name for name in available(cube) if name in _MEASURES]
         self.summary = summarize(self.cube, wanted, quantiles=(0.25, 0.5, 0.75))
         self.tally = Tally.of(self.cube)
+        self.drawn = self.cube.isel(estimator=slice(_MAX_ESTIMATORS), missing_dims="ignore")
 
     @property
     def title(self) -> str:
@@ -75,9 +76,12 @@ class Report:
         yield Bullets(findings(self.cube, self.summary, self.tally))
         if has(self.summary, "bias"):
             yield f"{EXPLANATION} The most extreme of many noisy values is somewhat exaggerated."
+        if rest := labels_of(self.cube, "estimator")[_MAX_ESTIMATORS:]:
+            shown = f"the first {_MAX_ESTIMATORS} estimators"
+            yield f"The figures show {shown}, and leave out {listed(rest)}."
 
     def _coverage(self) -> Iterator[Block]:
-        cube, summary = self.cube, self.summary
+        cube, summary = self.drawn, self.summary
         if not has(summary, "coverage"):
             yield 'There are no intervals. To get some, add "intervals: [naive]" to the study.'
             return
@@ -104,7 +108,7 @@ class Report:
         )
 
     def _bias(self) -> Iterator[Block]:
-        cube, summary = self.cube, self.summary
+        cube, summary = self.drawn, self.summary
         if summary["bias"].size == 1:
             yield "There is one bias and one risk, so there is nothing to draw: see the table."
             return
@@ -115,8 +119,8 @@ class Report:
         if cube.sizes.get("estimator", 1) > 1:
             # The estimator with results in the most places leaves the fewest comparisons out.
             filled = summary[loss].notnull()
-            at = filled.sum([dim for dim in filled.dims if dim != "estimator"]).values.argmax()
-            reference = labels_of(cube, "estimator")[at]
+            places = filled.sum([dim for dim in filled.dims if dim != "estimator"])
+            reference = labels_of(cube, "estimator")[places.values[:_MAX_ESTIMATORS].argmax()]
             yield Picture(
                 plot.paired(cube, loss, reference=reference),
                 f"Paired comparison of the {name}: below 0 an estimator beats {reference}. Both "
@@ -129,7 +133,7 @@ class Report:
             )
 
     def _normality(self) -> Iterator[Block]:
-        cube = self.cube
+        cube = self.drawn
         yield Picture(
             plot.distribution(cube),
             "The law of the estimation error. The spike is the chance of an estimate of exactly 0, "
@@ -155,7 +159,7 @@ class Report:
             )
 
     def _selection(self) -> Iterator[Block]:
-        cube, summary = self.cube, self.summary
+        cube, summary = self.drawn, self.summary
         if not (summary["zero_prob"] > 0).any():
             yield "No estimate is exactly 0: these estimators select nothing here."
             return
@@ -175,10 +179,12 @@ class Report:
     def _tuning(self) -> Iterator[Block]:
         rows = list(regimes.regime_rows(self.cube)) if "study" in self.cube.attrs else []
         if rows:
-            yield Table(regimes.HEADER, rows, "How mu is set.", labels=len(regimes.HEADER))
+            yield Table(
+                regimes.HEADER, rows, "How each estimator's mu is set.", labels=len(regimes.HEADER)
+            )
         if has(self.summary, "tuning_quantile") and any(regimes.CHOSEN in row for row in rows):
             yield Picture(
-                plot.tuning(self.cube, summary=self.summary),
+                plot.tuning(self.drawn, summary=self.summary),
                 "The tuning value: its median over the replicates, and the range between its "
                 "quartiles. On this scale conservative tuning stays bounded as n grows, and "
                 "consistent tuning does not.",

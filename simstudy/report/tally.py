@@ -38,6 +38,9 @@ class Tally(NamedTuple):
     def missing(self) -> list[str]:
         fits = self._sentence(self.fits, status.NOT_RUN, "fits have not been run")
         intervals = self._sentence(self.intervals, status.NOT_RUN, "intervals have not been run")
+        # An interval cannot come before its fit, so equal counts say nothing new.
+        if (self.intervals[:, status.NOT_RUN] == self.fits[:, status.NOT_RUN]).all():
+            intervals = ""
         return [text for text in (fits, intervals) if text]
 
     def _sentence(self, counts: np.ndarray, code: int, fate: str) -> str:
@@ -47,6 +50,8 @@ class Tally(NamedTuple):
         listing = [
             f"{self.estimators[at]}: {hit[at]:,}" for at in np.argsort(-hit, stable=True) if hit[at]
         ]
+        if len(hit) > 1 and hit.min() == hit.max():
+            listing = [f"{hit[0]:,} for each estimator"]
         return f"{hit.sum():,} of {asked:,} {fate} ({listed(listing)})."
 
 

@@ -1,0 +1,62 @@
+import subprocess
+import sys
+
+import matplotlib
+import pytest
+
+from simstudy import plot
+
+
+def test_a_colour_survives_selection_and_follows_the_kind(cube, lines):
+    colors = plot.colors(cube)
+    assert len(set(colors.values())) == 3
+    assert colors["lasso"] == plot.look("lasso")["color"]
+    for part in (cube.sel(estimator=["tuned", "ols"]), cube.sel(estimator="tuned")):
+        (ax,) = plot.bias(part.sel(gamma=0, coef=1)).axes
+        assert lines(ax, "tuned")[0].get_color() == colors["tuned"]
+
+
+def test_many_estimators_all_look_different(run):
+    estimators = {f"e{k}": {"kind": "lasso", "mu": 0.1} for k in range(20)}
+    cube = run(replicates=2, design={"n": 9, "theta": [1]}, estimators=estimators)
+    looks = [plot.look(name, cube) for name in estimators]
+    assert len({look["color"] for look in looks[:12]}) == 12
+    assert len({(look["color"], look["marker"]) for look in looks}) == 20
+
+
+@pytest.mark.parametrize(
+    ("suffix", "mark"), [("pdf", b"/CIDFontType2"), ("svg", b"<svg"), ("png", b"\x89PNG")]
+)
+def test_saving_leaves_the_users_settings_alone(cube, tmp_path, suffix, mark):
+    path = tmp_path / f"figure.{suffix}"
+    with matplotlib.rc_context({"font.size": 31, "text.usetex": True}):
+        before = dict(dict.items(matplotlib.rcParams))
+        plot.distribution(cube.sel(n=25, estimator="lasso", gamma=2, coef=2)).savefig(path)
+        assert dict(dict.items(matplotlib.rcParams)) == before
+    assert mark in path.read_bytes()
+
+
+def test_drawing_does_not_involve_pyplot():
+    script = (
+        "import io, sys; from simstudy import plot, theory\n"
+        "plot.law(theory.law('hard', n=9, theta=0, mu=1)).savefig(io.BytesIO())\n"
+        "sys.exit('matplotlib.pyplot' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_names_and_labels_stay_text(run):
+    names = ["<b>50%_&$x", r"$\nonsense$", "_hidden"]
+    cube = run(
+        replicates=5,
+        grid={"size": dict(zip(names, [10, 20, 30], strict=True))},
+        design={"n": "size", "theta": [1]},
+        estimators=dict.fromkeys(names, "ols"),
+    )
+    escaped = [name.replace("$", r"\$") for name in names]
+    figure = plot.bias(cube)
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == escaped
+    assert [text.get_text() for text in figure.axes[0].get_xticklabels()] == escaped
+    # Matplotlib raises on \nonsense wherever it takes it for mathematics.
+    for each in (figure, plot.paired(cube, reference=names[1]), plot.distribution(cube)):
+        each.draw_without_rendering()
