@@ -5,6 +5,7 @@ import keyword
 import math
 import operator
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -63,7 +64,8 @@ def parse(text: str) -> ast.expr:
         return alias
 
     try:
-        tree = ast.parse(_TOKEN.sub(disguise, " ".join(text.split())), mode="eval").body
+        with warnings.catch_warnings(action="error"):  # as for `1or 2`
+            tree = ast.parse(_TOKEN.sub(disguise, " ".join(text.split())), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         unbalanced = text.count("(") != text.count(")")
         cure = (

@@ -39,6 +39,10 @@ class Design(Component):
         """The replicates from `first` on. Nothing is drawn until an estimator asks for it."""
         raise NotImplementedError
 
+    def cost_note(self) -> str:
+        """Why the cost grows with n, if it does."""
+        return ""
+
     def footprint(self) -> int:
         """About how many numbers one replicate takes; it sets the size of a block."""
         raise NotImplementedError

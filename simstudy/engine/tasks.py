@@ -118,6 +118,7 @@ def _block_size(stretch: Stretch) -> int:
     return max(min(BLOCK_NUMBERS // numbers, BLOCK_REPLICATES, int(BLOCK_SECONDS / seconds)), 1)
 
 
+@np.errstate(all="ignore")  # what overflows is marked as failed
 def compute(stretch: Stretch, seed: int, timing: bool = False) -> list[Parcel]:
     """One block of replicates."""
     cell, parcels, estimates = stretch.cell, [], dict(stretch.estimates)

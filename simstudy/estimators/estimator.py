@@ -22,6 +22,10 @@ class Estimator(Component):
     def check(self, setting: Setting) -> None:
         """Raise InputError, with the cure, if the estimator does not apply."""
 
+    def cost_note(self, setting: Setting) -> str:
+        """Why this estimator makes the cost grow with n, if it does."""
+        return ""
+
     def footprint(self, setting: Setting) -> int:
         """About how many numbers one replicate takes; it sets the size of a block."""
         return 4 * setting.p + 16

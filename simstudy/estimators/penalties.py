@@ -94,14 +94,11 @@ class Absolute(Penalty):
 
     def _follow(self, grids: Floats, paths: Floats) -> Floats:
         problem = self.problem
-        size = problem.p if self.ratio else problem.max_rank
-        solvers.homotopy.lasso_paths(
-            *(*problem.arrays, problem.scale, self.weights, self.ratio, grids),
-            self.max_iter or 50 * size + 1000,
-            aligned(size, size, clear=False),
-            aligned(solvers.homotopy.WORK_ROWS, problem.length + 1),
-            indices(size + 1),
-            *(paths, self.converged),
+        self.converged &= solvers.homotopy.follow(
+            *(*problem.arrays, problem.scale, self.weights, grids, paths),
+            size=problem.p if self.ratio else problem.max_rank,
+            ratio=self.ratio,
+            max_knots=self.max_iter,
         )
         return paths
 

@@ -15,7 +15,7 @@ from simstudy.estimators.estimator import Estimator, Values
 from simstudy.estimators.penalties import Penalty, levels_at, power
 from simstudy.estimators.problem import Problem
 from simstudy.estimators.setting import Setting
-from simstudy.estimators.tuning import Rule
+from simstudy.estimators.tuning import CrossValidation, Rule
 from simstudy.expressions import is_name
 from simstudy.solvers.arrays import Floats
 
@@ -59,7 +59,8 @@ class Regression(Estimator):
         kkt = penalty.kkt(coef, levels)
         exact = penalty.converged & (kkt <= kkt_tolerance(sample.n))
         codes = np.where(exact, np.uint8(status.OK), np.uint8(status.NOT_CONVERGED))
-        codes[~np.isfinite(intercept)] = status.FAILED  # it sums over all coefficients
+        # The intercept sums over all coefficients, and the scale over all data.
+        codes[~np.isfinite(intercept + penalty.problem.scale)] = status.FAILED
         return {"estimate": estimate, "intercept": intercept, "kkt": kkt, "status": codes} | values
 
 
@@ -100,6 +101,10 @@ class Penalized(Regression):
 
     def check_fit(self, setting: Setting) -> None:
         """As `check`, for the full data and for the smallest training fold."""
+
+    def cost_note(self, setting: Setting) -> str:
+        by_rows = isinstance(self.mu, CrossValidation) and setting.reads_rows(self.mu.folds)
+        return "only 2, 5 or 10 folds, not nested, can be drawn without their rows" * by_rows
 
     def footprint(self, setting: Setting) -> int:
         tuning = self.mu.footprint(setting) if isinstance(self.mu, Rule) else 0

@@ -17,7 +17,9 @@ as the level falls, which again gives lines.
 
 import math
 
-from simstudy.solvers.arrays import WIDTH, Flags, Floats, Indices
+import numpy as np
+
+from simstudy.solvers.arrays import WIDTH, Flags, Floats, Indices, aligned, indices
 from simstudy.solvers.cholesky import backward, extend, remove, solve
 from simstudy.solvers.gram import add_multiple, clear, multiply, own
 from simstudy.solvers.jit import inline, inner, kernel
@@ -35,7 +37,6 @@ from simstudy.solvers.lanes import (
 )
 from simstudy.solvers.least_squares import DEPENDENT
 
-WORK_ROWS = 12
 # An |r_j| under this share of its natural size is rounding: column j repeats active ones.
 NOISE = 1e-14
 # A level this close to a knot counts as above it, so that the first level gives exact zeros.
@@ -208,3 +209,28 @@ def lasso_paths(
             add_multiple(d, along_d, e, k)
             add_multiple(r, -along_u, q, p)
             add_multiple(a, along_d, q, p)
+
+
+def follow(
+    matrices: Floats,
+    wide: bool,
+    diagonals: Floats,
+    c: Floats,
+    scales: Floats,
+    weights: Floats,
+    grids: Floats,
+    paths: Floats,
+    size: int,
+    ratio: float = 0.0,
+    max_knots: int | None = None,
+) -> Flags:
+    """`lasso_paths` with room for `size` active columns. Says which paths reached their end."""
+    converged = np.ones(len(c), bool)
+    lasso_paths(
+        *(matrices, wide, diagonals, c, scales, weights, ratio, grids),
+        max_knots or 50 * size + 1000,
+        aligned(size, size, clear=False),
+        aligned(12, max(matrices.shape[1:]) + 1),
+        *(indices(size + 1), paths, converged),
+    )
+    return converged

@@ -2,6 +2,7 @@
 
 from simstudy.theory.asymptotics import Limit, Regime, limit, regime
 from simstudy.theory.confidence import Infimum, coverage, infimal_coverage, shortest_half_length
+from simstudy.theory.correlated import knight_fu
 from simstudy.theory.finite_sample import Law, law
 from simstudy.theory.limit_laws import LimitLaw
 from simstudy.theory.rules import KINDS, threshold
@@ -15,6 +16,7 @@ __all__ = [
     "Regime",
     "coverage",
     "infimal_coverage",
+    "knight_fu",
     "law",
     "limit",
     "regime",

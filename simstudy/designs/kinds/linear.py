@@ -158,6 +158,9 @@ class Linear(Design):
         streams = Streams(f"{seed}/n={self.n}/p={self.p}", first, count)
         return drawn.draw(self.x, self.noise, self.sigma, self.n, self.theta.draw(streams), streams)
 
+    def cost_note(self) -> str:
+        return "" if self.noise.kind == "normal" else f"{self.noise.kind} noise is drawn row by row"
+
     def footprint(self) -> int:
         return self.numbers(self.n, drawn.needs_rows(self.noise, self.n, self.p))
 

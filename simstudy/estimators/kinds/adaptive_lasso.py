@@ -10,6 +10,7 @@ from simstudy.estimators.estimator import Estimator
 from simstudy.estimators.penalties import Absolute, Penalty, power
 from simstudy.estimators.regression import Iterative, Regression
 from simstudy.estimators.setting import Setting
+from simstudy.estimators.tuning import CrossValidation
 
 INHERITED = ("intercept", "standardize")
 
@@ -35,6 +36,11 @@ class AdaptiveLasso(Iterative):
                 cure = "use `pilot: {kind: ridge, mu: cv}`, or `skip: p >= n`"
                 setting.require_tall(self.intercept, "the least-squares pilot", cure)
             self.pilot.check(setting)
+
+    def cost_note(self, setting: Setting) -> str:
+        nested = isinstance(self.mu, CrossValidation)
+        own = super().cost_note(setting)
+        return own or self.pilot.cost_note(setting.training(setting.n) if nested else setting)
 
     def footprint(self, setting: Setting) -> int:
         return super().footprint(setting) + self.pilot.footprint(setting.training(setting.n))

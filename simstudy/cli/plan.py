@@ -1,0 +1,55 @@
+"""`simstudy plan`."""
+
+from argparse import Namespace
+
+from rich.filesize import decimal
+
+from simstudy.cli.terminal import print_table
+from simstudy.engine.execute import announcing_compilation
+from simstudy.engine.pilot import pilot
+from simstudy.engine.progress import Progress
+from simstudy.estimators.setting import Setting
+from simstudy.report import regimes
+from simstudy.study.study import Study
+
+
+def main(arguments: Namespace) -> None:
+    study = Study.load(arguments.study, arguments.overrides)
+    cells = [cell for cell in study.cells.values() if cell.design]
+    axes = " x ".join(f"{len(axis)} {name}" for name, axis in study.axes.items())
+    skipped = len(study.cells) - len(cells)
+    fits = study.replicates * sum(len(cell.estimators) for cell in cells)
+    intervals = study.replicates * sum(len(cell.intervals) for cell in cells)
+    print(
+        f"Cells: {len(cells):,}{f' ({axes})' * bool(axes)}{f', {skipped:,} skipped' * bool(skipped)}"
+    )
+    print(f"Work:  {study.replicates:,} replicates, {fits:,} fits, {intervals:,} intervals\n")
+
+    labels = {name: list(axis) for name, axis in study.axes.items()}
+    if rows := list(regimes.rows_of([study], labels, list(study.estimators))):
+        print_table(regimes.HEADER, rows, labels=len(regimes.HEADER))
+        print()
+    reasons = {
+        reason: None
+        for cell in cells
+        if cell.design
+        for reason in (
+            cell.design.cost_note(),
+            *(each.cost_note(Setting.of(cell.design)) for each in cell.estimators.values()),
+        )
+    }
+    for reason in filter(None, reasons):
+        print(f"The cost grows with n, because {reason}.")
+
+    with announcing_compilation(Progress()):
+        forecast = pilot(study)
+    time = f"{forecast.seconds:.2g} s" if forecast.seconds < 100 else _long(forecast.seconds)
+    print(f"Time:  about {time} of fitting on one core, which the workers share")
+    print(f"Disk:  about {decimal(int(forecast.bytes))}")
+
+
+def _long(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600)):
+        if seconds > 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds / 60:.1f} minutes"
