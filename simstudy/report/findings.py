@@ -34,14 +34,16 @@ def has(summary: xr.Dataset, measure: str) -> bool:
 
 
 def _missing(cube: xr.Dataset, tally: Tally) -> Iterator[Finding]:
-    if sentences := tally.missing():
-        sentences.append("The report shows what is there; running the study again adds the rest.")
-        if cube.attrs.get("earlier_studies", "[]") != "[]":
-            sentences.append(
-                "Several studies share this cube, so these counts may include combinations that "
-                "none of them asks for; simstudy status leaves those out."
-            )
-        yield "The cube is incomplete.", " ".join(sentences)
+    missing = " ".join(tally.missing())
+    if missing and cube.attrs.get("earlier_studies", "[]") == "[]":
+        cure = "The report shows what is there; running the study again adds the rest."
+        yield "The cube is incomplete.", f"{missing} {cure}"
+    elif missing:
+        cause = (
+            "Several studies share this cube, and it may be that none of them asks for those; "
+            "simstudy status counts what they still lack."
+        )
+        yield "Parts of the cube are empty.", f"{missing} {cause}"
 
 
 def _coverage(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:

@@ -47,10 +47,10 @@ def test_run_ends_with_a_table_the_unconverged_fits_and_the_report(study, capsys
 def test_run_reports_what_the_study_asks_for_and_report_all_there_is(study, read):
     assert main(["run", study, "--no-report"]) == 0
     assert not Path("results/a.html").exists()
-    assert main(["run", study, "replicates=20"]) == 0
+    assert main(["run", study, "estimators.hasty=null", "replicates=20"]) == 0
     page = read(Path("results/a.html"))
-    assert "2 estimators, 3 coefficients, 20 replicates" in page.texts["p"][0]
-    assert "a.yaml replicates=20 --out results/a.zarr" in page.texts["pre"][0]
+    assert "1 estimator, 3 coefficients, 20 replicates" in page.texts["p"][0]
+    assert "a.yaml estimators.hasty=null replicates=20 --out results/a.zarr" in page.texts["pre"][0]
     assert main(["report", "results/a.zarr/"]) == 0
     assert (
         "2 estimators, 3 coefficients, 50 replicates" in read(Path("results/a.html")).texts["p"][0]
@@ -78,7 +78,7 @@ def test_the_table_fits_the_terminal(cube):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["nowhere.zarr"], "does not exist"),
+        (["nowhere.zarr"], "there is no cube at"),
         (["a.yaml"], "is not a simstudy cube"),
         (["c.html", "--out", "a.pdf"], "end it in .html, .csv or .tex"),
         (["c.html", "--out", "c.html"], "part of the cube"),
