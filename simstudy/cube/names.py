@@ -1,0 +1,28 @@
+"""The names that summaries use, which therefore cannot be axes of a grid."""
+
+_WITH_ERROR = """
+    bias sd mse rmse length mean_se se_ratio model_error l1_error l2_error relative_risk
+    relative_test_error variance_explained correct_zeros wrong_zeros false_discovery_rate
+    true_positive_rate model_size tuning_mean seconds
+"""
+_WITH_FLAG = "skewness excess_kurtosis"
+_WITH_INTERVAL = """
+    estimate_quantile zero_prob ks_oracle ks_normal coverage coverage_selected coverage_debiased
+    reject_prob model_error_median model_error_ratio exact_support_prob superset_prob
+    tuning_quantile grid_end_prob failure_prob
+"""
+_COUNTS = "fits not_converged failed not_run not_applicable intervals_failed"
+_DIMENSIONS = "estimator interval coef quantile support"
+
+MEASURES = frozenset(
+    name + suffix
+    for names, suffixes in [
+        (_WITH_ERROR, ["_mcse", "_count"]),
+        (_WITH_FLAG, ["_mcse", "_count", "_unreliable"]),
+        (_WITH_INTERVAL, ["_mcse", "_count", "_low", "_high"]),
+        (_COUNTS, []),
+        (_DIMENSIONS, []),
+    ]
+    for name in names.split()
+    for suffix in ["", *suffixes]
+)

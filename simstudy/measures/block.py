@@ -1,0 +1,116 @@
+"""The per-replicate values of one block, each computed when it is first needed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from simstudy.cube.schema import VARIABLES
+from simstudy.measures.definitions import usable
+from simstudy.measures.plan import Plan
+from simstudy.measures.quantities import ESTIMATOR, Array, Statistic, Value
+from simstudy.measures.selection import Region, Selection
+
+Source = str | Value
+
+_STATUSES = ("status", "interval_status")
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked of a selection."""
+
+    selection: Selection
+    plan: Plan
+    levels: Array  # of quantiles
+    paired: bool = False  # the estimator axis holds the two sides of a comparison
+    cells: tuple[str, ...] = ()  # the axes to average over
+    pool_coefs: bool = False
+    active: bool | None = None  # only coefficients on (True) or off (False) the true support
+
+
+@dataclass(frozen=True, eq=False)
+class Residual:
+    """A value minus its mean; with a `threshold`, the value is the event source <= threshold."""
+
+    source: Source
+    mean: Array
+    threshold: Array | None = None
+
+
+class Block:
+    def __init__(
+        self, question: Question, region: Region, known: Callable[[Statistic], Array]
+    ) -> None:
+        self._question, self._region, self._known = question, region, known
+        self._values: dict[Source, tuple[Array, Array | None]] = {}
+        self._residuals: dict[Residual, Array] = {}
+
+    def get(self, source: Source) -> tuple[Array, Array | None]:
+        """The values, and where they are absent (None if nowhere, which is the quick case)."""
+        if source not in self._values:
+            self._values[source] = self._compute(source)
+        return self._values[source]
+
+    def residual(self, residual: Residual) -> Array:
+        """The residuals, with 0 for replicates that lack the value."""
+        if residual not in self._residuals:
+            values, absent = self.get(residual.source)
+            if residual.threshold is not None:
+                values = values <= residual.threshold
+            centred = values - residual.mean
+            if absent is not None:
+                np.copyto(centred, 0.0, where=absent)
+            self._residuals[residual] = centred
+        return self._residuals[residual]
+
+    def _compute(self, source: Source) -> tuple[Array, Array | None]:
+        if isinstance(source, Value):
+            return self._evaluate(source)
+        quantity = self._question.plan.quantities.get(source)
+        if isinstance(quantity, Statistic):
+            return self._known(quantity), None
+        if quantity is not None:
+            return self.get(quantity)
+        if source in _STATUSES:
+            return self._question.selection.read(source, self._region), None
+        return self._mark(self._read(source))
+
+    def _evaluate(self, value: Value) -> tuple[Array, Array | None]:
+        arguments, absences = zip(*map(self.get, value.needs), strict=True)
+        result = value.function(*arguments)
+        if result.dtype != bool:
+            return self._mark(result, pair=not value.conditional)
+        result = result.astype(float)
+        masks = [absent for absent in absences if absent is not None]
+        if not masks:
+            return result, None
+        np.copyto(result, np.nan, where=reduce(np.logical_or, masks))
+        return self._mark(result, pair=not value.conditional)
+
+    def _read(self, name: str) -> Array:
+        selection, active = self._question.selection, self._question.active
+        values = np.ascontiguousarray(selection.read(name, self._region), dtype=float)
+        dims = VARIABLES[name].dims if name in VARIABLES else selection.variables[name].dims
+        if "estimator" not in dims:
+            return values
+        for status in _STATUSES if "interval" in dims else _STATUSES[:1]:
+            if status in selection.variables:
+                values = _keep(values, usable(self.get(status)[0]))
+        if active is not None and "coef" in dims:
+            values = _keep(values, (self.get("truth")[0] != 0) == active)
+        return values
+
+    def _mark(self, values: Array, pair: bool = True) -> tuple[Array, Array | None]:
+        absent = np.isnan(values)
+        if not absent.any():
+            return values, None
+        if pair and self._question.paired and values.shape[ESTIMATOR] == 2:
+            absent = absent | np.flip(absent, ESTIMATOR)
+            values = np.where(absent, np.nan, values)
+        return values, absent
+
+
+def _keep(values: Array, wanted: Array) -> Array:
+    return values if wanted.all() else np.where(wanted, values, np.nan)

@@ -1,0 +1,195 @@
+"""`summarize` and `compare`: check the request, walk the tiles, and label the results."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from simstudy.errors import InputError, unknown
+from simstudy.measures.block import Question
+from simstudy.measures.contrast import Contrast
+from simstudy.measures.definitions import DIMS, MEASURES
+from simstudy.measures.plan import Plan
+from simstudy.measures.quantities import LEVEL, Array
+from simstudy.measures.selection import Selection
+from simstudy.measures.tile import Tile
+
+QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
+_SUPPORT = {"active": True, "inactive": False}
+
+Names = str | Iterable[str] | None
+
+
+def summarize(
+    cube: xr.Dataset,
+    measures: Names = None,
+    *,
+    over: Names = None,
+    quantiles: float | Iterable[float] = QUANTILES,
+) -> xr.Dataset:
+    """Summarize a cube, or any selection of one, over its replicates.
+
+    Each measure `x` comes with its Monte-Carlo error `x_mcse` and its number of replicates
+    `x_count`. Proportions, quantiles and Kolmogorov distances also have a 95% interval, from
+    `x_low` to `x_high`.
+
+    Parameters
+    ----------
+    measures
+        The measures to compute. The default is all that the cube's variables allow.
+    over
+        What to average over: axes of the grid, `"coef"` for all coefficients, or `"support"` for
+        the true support and its complement apart.
+    quantiles
+        The levels of `estimate_quantile` and `tuning_quantile`.
+    """
+    return _measure(cube, Selection(cube), measures, over, quantiles, paired=False)
+
+
+def compare(
+    cube: xr.Dataset,
+    first: str,
+    second: str,
+    measures: Names = None,
+    *,
+    over: Names = None,
+    quantiles: float | Iterable[float] = QUANTILES,
+) -> xr.Dataset:
+    """The measures of estimator `first` minus those of `second`, with paired errors.
+
+    Only the replicates where both exist are used. The other arguments are those of `summarize`.
+    """
+    selection = Selection(cube)
+    labels = np.atleast_1d(cube["estimator"].values).tolist() if "estimator" in cube.coords else []
+    for name in (first, second):
+        if name not in labels:
+            raise InputError(unknown("estimator", name, labels))
+    if "estimator" not in cube.dims:
+        return compare(
+            cube.expand_dims("estimator"), first, second, measures, over=over, quantiles=quantiles
+        )
+    selection.keep_estimators([labels.index(first), labels.index(second)])
+    table = _measure(cube, selection, measures, over, quantiles, paired=True)
+    return table.assign_attrs(first=first, second=second)
+
+
+def available(cube: xr.Dataset) -> list[str]:
+    """The measures that the variables of a cube allow."""
+    return _choose(Selection(cube), None)
+
+
+def _measure(
+    cube: xr.Dataset,
+    selection: Selection,
+    measures: Names,
+    over: Names,
+    quantiles: float | Iterable[float],
+    paired: bool,
+) -> xr.Dataset:
+    names, averaged, levels = _choose(selection, measures), _listed(over), _levels(quantiles)
+    valid = [*selection.grid, "coef", "support"]
+    for name in averaged:
+        if name not in valid:
+            raise InputError(unknown("axis", name, valid), "over")
+    if "coef" in averaged and "support" in averaged:
+        raise InputError("average over 'coef' or over 'support', not both", "over")
+    if "support" in averaged and "truth" not in selection.variables:
+        raise InputError("the true support needs the variable 'truth'", "over")
+
+    pooled = [name for name in names if "coef" in DIMS[name] and {"coef", "support"} & {*averaged}]
+    cells = tuple(dim for dim in selection.grid if dim in averaged)
+    plain = Plan(name for name in names if name not in pooled)
+    question = Question(selection, plain, levels, paired, cells)
+    gone = {*cells, *(["estimator"] if paired else []), *(["coef"] if pooled else [])}
+    shown = {*cube.dims, "quantile"} - gone
+    found = _answer(question, shown)
+
+    question = replace(question, plan=Plan(pooled), pool_coefs=True)
+    if "support" in averaged:
+        sides = [_answer(replace(question, active=side), shown) for side in _SUPPORT.values()]
+        for name in sides[0]:
+            both = xr.Variable.concat([side[name] for side in sides], "support")
+            found[name] = both.transpose(..., "support")
+    else:
+        found |= _answer(question, shown)
+
+    dims = {dim for variable in found.values() for dim in variable.dims}
+    coords = {name: each.variable for name, each in cube.coords.items() if {*each.dims} <= dims}
+    added = {"quantile": levels, "support": list(_SUPPORT)}
+    return xr.Dataset(found, {**coords, **{dim: added[dim] for dim in added if dim in dims}}).load()
+
+
+def _answer(question: Question, shown: set[object]) -> dict[str, xr.Variable]:
+    selection, plan = question.selection, question.plan
+    if not plan.measures:
+        return {}
+    for name in plan.variables:
+        selection.check(name)
+    whole = [*question.cells, *(["estimator"] if question.paired else [])]
+    outer = selection.dims[:LEVEL]
+    shape = [1 if dim in whole else selection.sizes[dim] for dim in outer]
+    results: dict[tuple[str, str], Array] = {}
+    # Empty cells divide 0 by 0 on purpose: NaN is their answer.
+    with np.errstate(all="ignore"):
+        for regions in selection.tiles(whole, plan.variables):
+            tile = Tile(question, regions)
+            contrasts = {name: Contrast(question, tile, it) for name, it in plan.measures.items()}
+            waiting = [contrast for contrast in contrasts.values() if contrast.needs_pass]
+            for block in tile.blocks():
+                for contrast in waiting:
+                    contrast.add(block)
+            tile.close()
+            place = tuple(slice(None) if dim in whole else regions[0][dim] for dim in outer)
+            for name, contrast in contrasts.items():
+                for suffix, values in contrast.finish().items():
+                    if (name, suffix) not in results:
+                        results[name, suffix] = np.empty(
+                            (*shape, *values.shape[LEVEL:]), values.dtype
+                        )
+                    results[name, suffix][place] = values
+
+    labelled = {}
+    for (name, suffix), values in results.items():
+        dims = [*outer, "quantile" if "quantile" in DIMS[name] else "interval", "coef", "replicate"]
+        kept = [dim for dim in dims if dim in shown and dim in (*outer, *DIMS[name])]
+        index = tuple(slice(None) if dim in kept else 0 for dim in dims)
+        labelled[name + suffix] = xr.Variable(kept, values[index])
+    return labelled
+
+
+def _choose(selection: Selection, measures: Names) -> list[str]:
+    def lacking(name: str) -> list[str]:
+        return sorted(Plan([name]).variables - {*selection.variables, "ols_model_error"})
+
+    if measures is None:
+        return [name for name in MEASURES if not lacking(name)]
+    names = _listed(measures)
+    for name in names:
+        if not isinstance(name, str) or name not in MEASURES:
+            raise InputError(unknown("measure", name, MEASURES))
+        if lacking(name):
+            raise InputError(
+                f"the measure {name!r} needs {' and '.join(map(repr, lacking(name)))}, "
+                "which this cube does not hold"
+            )
+    return names
+
+
+def _listed(names: Names) -> list[str]:
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def _levels(quantiles: float | Iterable[float]) -> Array:
+    try:
+        given = list(quantiles) if isinstance(quantiles, Iterable) else [quantiles]
+        levels = np.unique(np.array(given, dtype=float))
+    except (TypeError, ValueError):
+        levels = np.empty(0)
+    if not levels.size or not ((levels > 0) & (levels < 1)).all():
+        raise InputError(
+            f"expected levels strictly between 0 and 1, not {quantiles!r}", "quantiles"
+        )
+    return levels
