@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simstudy import plot, theory
+    from simstudy import plot, report, theory
     from simstudy.api.fit import fit
     from simstudy.api.replay import replay
     from simstudy.api.run import run
     from simstudy.cube.reader import open_cube
     from simstudy.measures import compare, summarize
 
-__all__ = ["compare", "fit", "open_cube", "plot", "replay", "run", "summarize", "theory"]
+__all__ = ["compare", "fit", "open_cube", "plot", "replay", "report", "run", "summarize", "theory"]
 
 # The libraries behind these names take seconds to import, so each loads on first use.
 _HOMES = {

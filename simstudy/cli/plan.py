@@ -20,9 +20,8 @@ def main(arguments: Namespace) -> None:
     skipped = len(study.cells) - len(cells)
     fits = study.replicates * sum(len(cell.estimators) for cell in cells)
     intervals = study.replicates * sum(len(cell.intervals) for cell in cells)
-    print(
-        f"Cells: {len(cells):,}{f' ({axes})' * bool(axes)}{f', {skipped:,} skipped' * bool(skipped)}"
-    )
+    shape = f" ({axes}{f', less {skipped:,} skipped' if skipped else ''})" if axes else ""
+    print(f"Cells: {len(cells):,}{shape}")
     print(f"Work:  {study.replicates:,} replicates, {fits:,} fits, {intervals:,} intervals\n")
 
     labels = {name: list(axis) for name, axis in study.axes.items()}
