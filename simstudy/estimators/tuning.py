@@ -1,8 +1,7 @@
 """Tuning rules: each chooses a point on a grid of levels, for every replicate."""
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -12,7 +11,8 @@ from simstudy import solvers
 from simstudy.components import Component, Count, Fraction, NonNegative, to_integer
 from simstudy.designs.sample import Folds, Sample, fold_labels
 from simstudy.errors import InputError, under
-from simstudy.estimators.penalties import Folded, Penalty, power
+from simstudy.estimators.held_out import scored
+from simstudy.estimators.penalties import Penalty, power
 from simstudy.estimators.setting import Setting
 from simstudy.solvers.arrays import Floats, Ints
 
@@ -132,50 +132,19 @@ class CrossValidation(Rule):
 
     def choose(self, sample: Sample, penalty: Penalty, grids: Floats, penalize: Penalize) -> Ints:
         total, fold_means = np.zeros(()), []
-        for squares, size in self._fold_squares(sample, penalty, grids, penalize):
+        count = self.folds if isinstance(self.folds, int) else max(self.folds) + 1
+        folds = ((penalize(training), test) for training, test in sample.split(self.folds))
+        for fold, test, squares in scored(folds, count, penalty, grids):
+            penalty.converged &= fold.converged
             total = total + squares
             if self.rule == "1se":
-                fold_means.append(squares / size)
+                fold_means.append(squares / test.n)
         errors = total[:, : grids.shape[1]] / sample.n
         best = _first_within(errors)
         if self.rule == "min":
             return best
         at_best = np.stack([each[np.arange(sample.count), best] for each in fold_means], axis=1)
         return _first_within(errors, at_best.std(axis=1, ddof=1) / math.sqrt(len(fold_means)))
-
-    def _fold_squares(
-        self, sample: Sample, penalty: Penalty, grids: Floats, penalize: Penalize
-    ) -> Iterator[tuple[Floats, int]]:
-        """Each fold's sums of squared errors, and its size.
-
-        SCAD and MCP spend most of their time at the end of the grid, where the error is seldom
-        least. Their later folds stop where the sum so far already exceeds some point's total.
-        """
-        count = self.folds if isinstance(self.folds, int) else max(self.folds) + 1
-        prunes = isinstance(penalty, Folded) and sample.p >= 32 and count <= 20
-        folds = ((penalize(training), test) for training, test in sample.split(self.folds))
-        total = np.zeros(())
-        for fold, test in islice(folds, count // 2 if prunes else count):
-            squares = fold.problem.squared_errors(fold.paths(grids), test)
-            penalty.converged &= fold.converged
-            total = total + squares if prunes else total
-            yield squares, test.n
-        if not prunes:
-            return
-
-        def up_to(fold: Any, test: Sample, lasts: Ints) -> Floats:
-            return fold.problem.squared_errors(fold.paths_to(grids, lasts), test)
-
-        later, points = list(folds), grids.shape[1]
-        guess = total[:, :points].argmin(axis=1)
-        at_guess = sum((up_to(*each, guess) for each in later), total)
-        bound = at_guess[np.arange(sample.count), guess, None] * (1 + 1e-6)
-        for fold, test in later:
-            in_play = total[:, :points] <= abs(bound)
-            squares = up_to(fold, test, points - 1 - in_play[:, ::-1].argmax(axis=1))
-            penalty.converged &= fold.converged
-            total = total + squares
-            yield squares, test.n
 
 
 class Information(Rule):

@@ -140,3 +140,19 @@ def test_a_default_grid_starts_at_the_null_model(kind):
         assert not result.estimate.any()
         assert not fit(X, y, kind, mu=result.tuning).estimate.any()
         assert fit(X, y, kind, mu=result.tuning * (1 - 1e-9)).estimate.any()
+
+
+@pytest.mark.parametrize("kind", ["scad", "mcp"])
+@pytest.mark.parametrize(("n", "p", "s"), [(200, 40, 3), (120, 33, 33), (60, 35, 8), (40, 70, 3)])
+def test_folds_that_stop_early_choose_as_full_paths_do(kind, n, p, s):
+    grid = np.geomspace(4, 0.002 if p < n else 0.05, 40)
+    for seed in range(8):
+        X, y, _ = plain.regression(seed, n, p, s=s, sigma=1 + seed % 3)
+        both, rule = seed % 2 == 1, "1se" if seed % 4 == 3 else "min"
+        X = X * np.linspace(0.8, 2, p) + both
+        path = path_of(kind, grid, both, both)
+        mu = {"kind": "cv", "grid": grid, "rule": rule}
+        best = plain.cross_validate(X, y, path, plain.consecutive(n, 10), rule)
+        assert_chose(
+            fit(X, y, kind, mu=mu, intercept=both, standardize=both), path(X, y), best, grid
+        )
