@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.outside import Outside
 
 
 class Scope(Mapping[str, Any]):
     """Names whose values are worked out on first use, so that they may refer to each other."""
 
-    def __init__(self, values: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, values: Mapping[str, Any] | None = None, outside: Outside | None = None):
+        self.outside = outside or Outside()
         self._values = dict(values or {})
         self._rules: dict[str, Callable[[], Any]] = {}
         self._pending: list[str] = []

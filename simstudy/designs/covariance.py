@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import model_validator
+from threadpoolctl import threadpool_limits
 
 from simstudy import solvers
 from simstudy.components import Component, Count, Number
@@ -169,7 +170,8 @@ class Matrix(Covariance):
         if not np.allclose(omega, omega.T, rtol=1e-12, atol=0):
             raise InputError("a covariance is symmetric; make entry i, j equal j, i", "values")
         try:
-            return Factor(np.linalg.cholesky(omega), dense=True)
+            with threadpool_limits(1):  # as on a worker, or the bits could differ
+                return Factor(np.linalg.cholesky(omega), dense=True)
         except np.linalg.LinAlgError:
             raise InputError(
                 "the covariance is not positive definite (its smallest eigenvalue is "

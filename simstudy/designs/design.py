@@ -28,6 +28,11 @@ class Design(Component):
         raise NotImplementedError
 
     @property
+    def labels(self) -> tuple[str, ...] | None:
+        """The coefficients' names, where they are not just numbered from 1."""
+        return None
+
+    @property
     def random_truth(self) -> bool:
         return False
 

@@ -12,6 +12,7 @@ from simstudy.estimators.estimator import Estimator
 from simstudy.estimators.setting import Setting
 from simstudy.expressions import evaluate
 from simstudy.intervals.interval import Interval
+from simstudy.outside import Outside
 from simstudy.scope import Scope
 
 
@@ -31,13 +32,13 @@ class Cell:
 class Resolver:
     """Reads a study's components where the axes have the given values."""
 
-    def __init__(self, design: Any, values: Mapping[str, Any]) -> None:
+    def __init__(self, design: Any, values: Mapping[str, Any], outside: Outside) -> None:
         self.values: dict[str, Any] = {}
         for name, value in values.items():
             self.values[name] = value
             for part, each in value.items() if isinstance(value, dict) else ():
                 self.values[f"{name}.{part}"] = each
-        self.scope = Scope()
+        self.scope = Scope(outside=outside)
         for name, value in self.values.items():
             self.scope.offer(name, partial(self._value, name, value))
         with under("design"):

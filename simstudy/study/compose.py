@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError, under, unknown
+from simstudy.outside import Outside
 from simstudy.study import text
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -33,13 +34,13 @@ def locate(source: str | os.PathLike[str]) -> Path:
     raise InputError(unknown("file or study", str(source), [*packaged("study"), *nearby]))
 
 
-def compose(source: Source, overrides: Iterable[str]) -> dict[str, Any]:
-    folder = None
+def compose(source: Source, overrides: Iterable[str]) -> tuple[dict[str, Any], Outside]:
+    folder, outside = None, Outside()
     if isinstance(source, Mapping):
         body = text.plain(source)
     else:
         path = locate(source)
-        folder = path.parent.resolve()
+        folder = outside.folder = path.parent.resolve()
         try:
             with path.open("rb") as file:
                 body = text.read(file.read(text.MAX_BYTES + 1))
@@ -60,7 +61,7 @@ def compose(source: Source, overrides: Iterable[str]) -> dict[str, Any]:
             if _is_group(key, value):
                 value = _groups([{key: value}], folder)[key]
             _assign(tree, key.split("."), value)
-    return _interpolated(tree)
+    return _interpolated(tree), outside
 
 
 def _is_group(key: str, value: Any) -> bool:

@@ -14,6 +14,7 @@ from simstudy.components import Count, Options, to_integer
 from simstudy.cube.schema import Label, Layer
 from simstudy.errors import InputError, under, unknown
 from simstudy.expressions import names_in
+from simstudy.outside import Outside
 from simstudy.study.cell import Cell, Resolver, applies_to
 from simstudy.study.compose import Source, compose
 from simstudy.study.grid import Axis, read_grid
@@ -53,6 +54,9 @@ class Study(Options):
     estimators: Named
     intervals: Named = {}  # noqa: RUF012
     timing: bool = False
+    # The record of code and data files (see `outside`), and where they were. Set by `load`.
+    inputs: dict[str, Any] = {}  # noqa: RUF012
+    folder: str = ""
     # Where a study runs is no part of it, and is never stored.
     cluster: Any = Field("local", exclude=True)
 
@@ -60,9 +64,20 @@ class Study(Options):
     def load(source: Source, overrides: Iterable[str] = ()) -> "Study":
         """Compose a study and check all its cells."""
         with naming(source):
-            study = Study.resolve(compose(source, overrides))
+            tree, outside = compose(source, overrides)
+            for key in ("inputs", "folder"):
+                if key in tree:
+                    raise InputError("simstudy sets this key itself; remove it", key)
+            study = Study.resolve(tree)
+            study.__dict__.update(outside=outside, inputs=outside.record)
             study._check()
+            if outside.record:
+                study.__dict__["folder"] = str(outside.folder)
         return study
+
+    @cached_property
+    def outside(self) -> Outside:
+        return Outside(Path(self.folder), self.inputs, live=False)
 
     @cached_property
     def axes(self) -> dict[str, Axis]:
@@ -74,7 +89,7 @@ class Study(Options):
         return [Layer(e, i) for e in self.estimators for i in (None, *self.intervals)]
 
     def resolver(self, values: Mapping[str, Any]) -> Resolver:
-        return Resolver(self.design, values)
+        return Resolver(self.design, values, self.outside)
 
     def values(self, labels: Labels) -> dict[str, Any]:
         return {name: axis[at] for (name, axis), at in zip(self.axes.items(), labels, strict=True)}

@@ -1,0 +1,45 @@
+"""What a study takes from outside its own text: the user's code and data files.
+
+A study that is about to run is `live`: it reads those, and records what identifies them. A study
+read back from a cube has only that record, so that it can be reported on and compared without the
+files, and without running any code.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from simstudy.errors import InputError
+
+T = TypeVar("T")
+
+
+@dataclass
+class Outside:
+    folder: Path = field(default_factory=Path.cwd)  # paths are relative to it
+    record: dict[str, Any] = field(default_factory=dict)  # plain data; the cube keeps it
+    live: bool = True
+    # What is read or made only once, and the functions that a dict study holds. Never stored.
+    held: dict[Any, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def of(context: Any) -> "Outside":
+        """That of the study whose component is being validated."""
+        return getattr(context, "outside", None) or Outside()
+
+    def path(self, written: str) -> Path:
+        return self.folder / Path(written).expanduser()
+
+    def recall(self, key: str, find: Callable[[], Any]) -> Any:
+        """The recorded fact, which only a live study can `find`."""
+        if key not in self.record:
+            if not self.live:
+                raise InputError(f"the cube has no record of {key}")
+            self.record[key] = find()
+        return self.record[key]
+
+    def hold(self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self.held:
+            self.held[key] = make()
+        return self.held[key]
