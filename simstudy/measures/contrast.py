@@ -52,7 +52,8 @@ class Contrast:
         }
         # Which coefficients a replicate contributes is random too, and moves the pooled value.
         self._shift = np.where(self._used, (value - pooled) / self._size * cell_weight, 0.0)
-        self._squares = self._present = np.zeros((), np.int64)
+        self._squares: Array = np.zeros(())
+        self._present: Array = np.zeros((), np.int64)
 
     @property
     def needs_pass(self) -> bool:
@@ -102,8 +103,8 @@ class Contrast:
         if ends is not None:
             result["_low"], result["_high"] = ends
         if self._flags is not None:
-            result["_unreliable"] = (self._flags & self._used).any(self._axes, keepdims=True)
-            result["_unreliable"] |= np.isnan(value)
+            flagged = _sum(self._flags & self._used, self._axes) > 0
+            result["_unreliable"] = flagged | np.isnan(value)
         return result
 
     def _proportion(

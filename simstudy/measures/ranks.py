@@ -17,6 +17,8 @@ from simstudy.measures.quantities import Array
 POINTS = 2**19
 # Values kept at once. Series that do not fit take further passes.
 HELD = 2**23
+# With these among the points, no value is ever moved across zero, or onto it.
+_AROUND_ZERO = np.finfo(float).tiny * np.array([-1.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -112,10 +114,10 @@ class _Tally:
             self.first.append(values[:room])
             if self.count <= POINTS:
                 return
-            self.points, ties = np.unique(np.concatenate(self.first), return_counts=True)
+            self.points = np.unique(np.concatenate([*self.first, _AROUND_ZERO]))
             self.slots = np.zeros(2 * self.points.size + 1, np.int64)
-            self.slots[1::2], self.first = ties, []
-        rest = np.sort(values[room:])  # sorted keys make the search several times faster
+            values, self.first = np.concatenate([*self.first, values[room:]]), []
+        rest = np.sort(values)  # sorted keys make the search several times faster
         position = np.searchsorted(self.points, rest)
         np.add.at(self.slots, 2 * position + (self.points.take(position, mode="clip") == rest), 1)
 

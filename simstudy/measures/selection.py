@@ -68,8 +68,9 @@ class Selection:
         The dimensions in `whole` are never cut. The cuts depend on the sizes alone, so results
         do not depend on how the cube is chunked.
         """
-        used = {dim for name in names for dim in self.variables[name].dims}
-        width = prod(self.sizes[dim] for dim in {*whole, *(used & {"interval", "coef"})})
+        used = {str(dim) for name in names for dim in self.variables[name].dims}
+        uncut = {*whole, *(used & {"interval", "coef"})}
+        width: int = prod(self.sizes[dim] for dim in uncut)
         room = BLOCK // width
         cuts = {}
         for dim in self._inside_out():
@@ -106,7 +107,8 @@ class Selection:
     def _read_ahead(self, variable: xr.Variable, wanted: Region) -> Region:
         """Widen a region in the order in which blocks and tiles will ask for it."""
         ahead = dict(wanted)
-        lengths = {**variable.sizes, **{dim: cut.stop - cut.start for dim, cut in wanted.items()}}
+        lengths = {str(dim): size for dim, size in variable.sizes.items()}
+        lengths |= {dim: cut.stop - cut.start for dim, cut in wanted.items()}
         for dim in self._inside_out():
             if dim not in wanted:
                 continue
