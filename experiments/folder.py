@@ -1,0 +1,119 @@
+"""An output folder. It replaces only files that it wrote, and that nobody has changed since."""
+
+import csv
+import hashlib
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import xarray as xr
+from matplotlib.animation import PillowWriter
+from matplotlib.figure import Figure
+
+import simstudy
+from simstudy.errors import InputError
+from simstudy.report import Picture, Section, write_page
+from simstudy.report.files import Location, destination
+
+INDEX = "index.html"
+_RECORD = ".written.sha256"
+
+
+class Folder:
+    """`studies` holds the experiment's YAML files; `replicates` replaces the number in each."""
+
+    def __init__(
+        self, path: Location, studies: Path = Path(), replicates: int | None = None
+    ) -> None:
+        self.path, self._studies = Path(path).expanduser(), studies
+        self._size = [] if replicates is None else [f"replicates={replicates}"]
+        self.written: list[str] = []
+        record = destination(self.path / _RECORD)
+        lines = record.read_text("utf-8", "replace").splitlines() if record.exists() else []
+        self._record = set(lines)
+        # Most clashes are known already, and are better refused before the work than after it.
+        for name in sorted({INDEX, *(line.partition("  ")[2] for line in lines)} - {""}):
+            self._check(name)
+
+    def run(self, study: str, overrides: Iterable[str] = (), cube: str = "") -> xr.Dataset:
+        """The cube of one study, in memory. Its file is copied out for the reader to run."""
+        source, out = self._studies / f"{study}.yaml", self.path / "cubes" / f"{cube or study}.zarr"
+        with self._writing(f"studies/{source.name}") as draft:
+            draft.write_bytes(source.read_bytes())
+        try:
+            return simstudy.run(source, [*self._size, *overrides], out).load()
+        except InputError as error:
+            if not out.exists():
+                raise
+            # The cures that `run` offers are options that `reproduce` does not have.
+            raise InputError(
+                f"cannot use {out}; move it away, or choose another --out. Its study says: {error}"
+            ) from None
+
+    def figure(self, name: str, figure: Figure, caption: str) -> Picture:
+        with self._writing(f"{name}.png") as draft:
+            figure.savefig(draft, dpi=220)
+        figure.set_layout_engine("none")  # laid out once is enough
+        with self._writing(f"{name}.pdf") as draft:
+            figure.savefig(draft, metadata={"CreationDate": None})
+        return Picture(f"{name}.png", caption)
+
+    def animation(self, name: str, figure: Figure, frames: Iterable[None], caption: str) -> Picture:
+        """Each step of `frames` redraws `figure`."""
+        writer = PillowWriter(fps=1)
+        with self._writing(f"{name}.gif") as draft:
+            # Not `saving`, which on an interrupt before the first frame raises an IndexError.
+            writer.setup(figure, draft, dpi=120)
+            for _ in frames:
+                writer.grab_frame()
+            writer.finish()
+        return Picture(f"{name}.gif", caption)
+
+    def table(self, name: str, columns: xr.Dataset) -> None:
+        """A row for each combination of labels."""
+        frame = columns.reset_coords(drop=True).to_dataframe()
+        with self._writing(f"{name}.csv") as draft:
+            frame.to_csv(draft, lineterminator="\n")
+
+    def rows(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        with (
+            self._writing(f"{name}.csv") as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
+            csv.writer(file, lineterminator="\n").writerows([header, *rows])
+
+    def page(self, title: str, sections: Sequence[Section], subtitle: str = "") -> Path:
+        with self._writing(INDEX) as draft:
+            write_page(draft, title, sections, subtitle)
+        return self.path / INDEX
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[Path]:
+        path = self._check(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+        try:
+            yield draft
+            # Recorded first, and never forgotten, so that an interrupt disowns no file.
+            if (line := _line(draft, name)) not in self._record:
+                with (self.path / _RECORD).open("a", encoding="utf-8") as record:
+                    print(line, file=record)
+                self._record.add(line)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self.written.append(name)
+
+    def _check(self, name: str) -> Path:
+        path = destination(self.path / name)
+        if path.is_symlink() or (path.exists() and _line(path, name) not in self._record):
+            raise InputError(
+                f"{path} is in the way: reproduce did not write it, or it has been changed since. "
+                "Move it away, or choose another --out"
+            )
+        return path
+
+
+def _line(path: Path, name: str) -> str:
+    return f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {name}"
