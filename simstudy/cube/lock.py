@@ -32,8 +32,8 @@ def sole_writer(address: Address, note: Callable[[str], None]) -> Iterator[Addre
             address.revoke()
             permitted = address.granted()
         except OSError as error:
-            problem = f"cannot write {address}: {error.strerror}" if error.strerror else error
-            raise InputError(f"{problem}; or use another --out") from None
+            problem = f"cannot write {address}: {error.strerror}; use another --out"
+            raise InputError(problem if error.strerror else str(error)) from None
         try:
             yield permitted
         finally:

@@ -4,12 +4,14 @@ import math
 import re
 import shlex
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from threading import current_thread, main_thread
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
@@ -133,7 +135,12 @@ class Batch(Cluster):
         return self.job_type()(shlex.quote(scheduler), name, **options | self.own_options())
 
     def job_type(self) -> Any:
-        return getattr(import_module(f"dask_jobqueue.{self.kind}"), self.job_class)
+        handler = signal.getsignal(signal.SIGINT)
+        module = import_module(f"dask_jobqueue.{self.kind}")
+        # Importing it turns Ctrl-C into a silent exit with status 0.
+        if handler is not None and signal.getsignal(signal.SIGINT) is not handler:
+            signal.signal(signal.SIGINT, handler)
+        return getattr(module, self.job_class)
 
     def check(self) -> None:
         import psutil
@@ -141,6 +148,8 @@ class Batch(Cluster):
         if find_spec("dask_jobqueue") is None:
             problem = f"{self.kind} needs dask-jobqueue; install simstudy's extra `jobqueue`"
             raise InputError(problem, "kind")
+        if "dask_jobqueue" not in sys.modules and current_thread() is not main_thread():
+            raise InputError("only the main thread can import dask_jobqueue; do so first", "kind")
         job = self.job_type()
         for command in (job.submit_command, job.cancel_command):
             if shutil.which(command) is None:

@@ -21,7 +21,7 @@ from simstudy.study.study import Study
 
 SECONDS = 2.0
 SHORT = 0.3
-# Tasks grow with the pool, so that the scheduler sees at most this many a second.
+# Tasks get more time as the pool grows, so that the scheduler sees about this many a second.
 TASK_RATE = 100
 # How often the same work may be lost with its worker.
 MAX_LOSSES = 5

@@ -1,3 +1,4 @@
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,5 +70,11 @@ class Remote(Cluster):
 
     @contextmanager
     def start(self, cube: CubeStore, progress: Progress) -> Iterator[Pool]:
-        with self._connect() as client, Borrowed.of(client).start(cube, progress) as pool:
+        from distributed.utils import silence_logging_cmgr
+
+        with (
+            silence_logging_cmgr(logging.CRITICAL),  # the pool reports what goes wrong, in one line
+            self._connect() as client,
+            Borrowed.of(client).start(cube, progress) as pool,
+        ):
             yield pool
