@@ -20,6 +20,7 @@ class Outside:
     folder: Path = field(default_factory=Path.cwd)  # paths are relative to it
     record: dict[str, Any] = field(default_factory=dict)  # plain data; the cube keeps it
     live: bool = True
+    seed: int = 0  # it shuffles the rows of a data file
     # What is read or made only once, and the functions that a dict study holds. Never stored.
     held: dict[Any, Any] = field(default_factory=dict)
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -10,6 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from simstudy import solvers
 from simstudy.components import Component, Count, Number
+from simstudy.designs.files import table
+from simstudy.designs.files.source import FromFile
 from simstudy.errors import InputError
 from simstudy.solvers.arrays import Floats
 
@@ -65,6 +67,9 @@ class Covariance(Component):
     def factor(self, p: int) -> Factor:
         """Raises InputError unless Omega is a covariance of p variables."""
         return self._factor(p)
+
+    def check(self, p: int) -> None:
+        self.factor(p)
 
     def is_identity(self, p: int) -> bool:
         raise NotImplementedError
@@ -148,10 +153,37 @@ class Block(Equicorrelated):
         return self.size
 
 
-class Matrix(Covariance):
+class Dense(Covariance):
+    key: ClassVar[str]  # the option that gives the matrix
+
+    def array(self) -> Floats:
+        raise NotImplementedError
+
+    def entries(self, p: int, rows: np.ndarray, columns: np.ndarray) -> Floats:
+        return self.array()[np.ix_(rows, columns)]
+
+    def _factor(self, p: int) -> Factor:
+        omega = self.array()
+        if len(omega) != p:
+            raise InputError(f"theta has {p} entries, so give a {p} by {p} matrix", self.key)
+        if not np.allclose(omega, omega.T, rtol=1e-12, atol=0):
+            raise InputError("a covariance is symmetric; make entry i, j equal j, i", self.key)
+        try:
+            with threadpool_limits(1):  # as on a worker, or the bits could differ
+                return Factor(np.linalg.cholesky(omega), dense=True)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "the covariance is not positive definite (its smallest eigenvalue is "
+                f"{np.linalg.eigvalsh(omega)[0]:.3g}); weaken the correlations",
+                self.key,
+            ) from None
+
+
+class Matrix(Dense):
     """The covariance given row by row in `values`."""
 
     kind = "matrix"
+    key = "values"
     values: tuple[tuple[Number, ...], ...]
 
     @model_validator(mode="after")
@@ -160,24 +192,30 @@ class Matrix(Covariance):
             raise InputError("give a square matrix, as a list of rows", "values")
         return self
 
-    def entries(self, p: int, rows: np.ndarray, columns: np.ndarray) -> Floats:
-        return np.array(self.values)[np.ix_(rows, columns)]
-
-    def _factor(self, p: int) -> Factor:
-        omega = np.array(self.values)
-        if len(omega) != p:
-            raise InputError(f"theta has {p} entries, so give a {p} by {p} matrix", "values")
-        if not np.allclose(omega, omega.T, rtol=1e-12, atol=0):
-            raise InputError("a covariance is symmetric; make entry i, j equal j, i", "values")
-        try:
-            with threadpool_limits(1):  # as on a worker, or the bits could differ
-                return Factor(np.linalg.cholesky(omega), dense=True)
-        except np.linalg.LinAlgError:
-            raise InputError(
-                "the covariance is not positive definite (its smallest eigenvalue is "
-                f"{np.linalg.eigvalsh(omega)[0]:.3g}); weaken the correlations",
-                "values",
-            ) from None
+    def array(self) -> Floats:
+        return np.array(self.values)
 
     def is_identity(self, p: int) -> bool:
         return np.array_equal(self.values, np.eye(p))
+
+
+class FileCovariance(FromFile, Dense):
+    """The square matrix in the file at `path`."""
+
+    kind = "file"
+    key = "path"
+    arrange = table.covariance
+
+    def array(self) -> Floats:
+        return self.source.load()
+
+    def check(self, p: int) -> None:
+        if self.source.loaded is not None:  # a stored study was checked when it ran
+            super().check(p)
+
+    def factor(self, p: int) -> Factor:  # type: ignore[override]
+        self.source.load()  # whether the file is there must not depend on what is cached
+        return super().factor(p)
+
+    def is_identity(self, p: int) -> bool:
+        return self.source.identity

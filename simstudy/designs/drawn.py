@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.designs.levels import SLICES, Projection, Wishart, draws_directly
 from simstudy.designs.noise import Noise, Normal
-from simstudy.designs.predictors import Predictors
+from simstudy.designs.predictors import Generated
 from simstudy.designs.sample import Folds, Moments, Rows, Sample
 from simstudy.designs.streams import Streams
 from simstudy.errors import InputError
@@ -29,20 +29,44 @@ def needs_rows(noise: Noise, n: int, p: int) -> bool:
     return not (isinstance(noise, Normal) and draws_directly(n, p))
 
 
-def draw(x: Predictors, noise: Noise, sigma: float, n: int, truth: Floats, s: Streams) -> Sample:
+def draw(x: Generated, noise: Noise, sigma: float, n: int, truth: Floats, s: Streams) -> Sample:
     """The choice of a method depends on the design alone, never on the estimators."""
     direct = Projected if x.shared else Scattered
     return (Drawn if needs_rows(noise, n, truth.shape[1]) else direct)(x, noise, sigma, n, truth, s)
 
 
-class Drawn(Sample):
+class Simulated(Sample):
+    """Its truth and its noise are known, so more of it can be drawn."""
+
+    def __init__(self, noise: Noise, sigma: float, n: int, truth: Floats, streams: Streams) -> None:
+        super().__init__(streams.count, n, truth)
+        self.noise, self._sigma, self.streams = noise, sigma, streams
+
+    @property
+    def truth(self) -> Floats:
+        return self.origin
+
+    @property
+    def sigma(self) -> float:
+        return self._sigma
+
+    def validation(self, n: int | None) -> Sample:
+        size = n or self.n
+        streams = self.streams.under(f"validation/{size}")
+        return self.remember(streams, lambda: self._another(size, streams))
+
+    def _another(self, n: int, streams: Streams) -> Sample:
+        raise NotImplementedError
+
+
+class Drawn(Simulated):
     """Drawn row by row."""
 
     def __init__(
-        self, x: Predictors, noise: Noise, sigma: float, n: int, truth: Floats, streams: Streams
+        self, x: Generated, noise: Noise, sigma: float, n: int, truth: Floats, streams: Streams
     ) -> None:
-        super().__init__(streams.count, n, truth)
-        self.x, self.noise, self._sigma, self.streams = x, noise, sigma, streams
+        super().__init__(noise, sigma, n, truth, streams)
+        self.x = x
         self.factor = x.cov.factor(self.p)
         self.x_streams = streams.once() if x.shared else streams
 
@@ -57,24 +81,12 @@ class Drawn(Sample):
     def rows(self) -> Rows:
         return self._coloured(self._whitened())
 
-    @property
-    def truth(self) -> Floats:
-        return self.origin
-
-    @property
-    def sigma(self) -> float:
-        return self._sigma
-
     def model_errors(self, estimates: Floats) -> Floats:
         return self.factor.model_errors(estimates, self.truth)
 
-    def validation(self, n: int | None) -> Sample:
-        size = n or self.n
+    def _another(self, n: int, streams: Streams) -> Sample:
         x = self.x.model_copy(update={"fixed": False}) if not self.x.exact else self.x
-        streams = self.streams.under(f"validation/{size}")
-        return self.remember(
-            streams, lambda: draw(x, self.noise, self.sigma, size, self.truth, streams)
-        )
+        return draw(x, self.noise, self.sigma, n, self.truth, streams)
 
 
 class Direct(Drawn):

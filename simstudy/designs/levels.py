@@ -15,7 +15,7 @@ from simstudy import solvers
 from simstudy.designs.covariance import Factor
 from simstudy.designs.sample import Moments, boundaries
 from simstudy.designs.streams import Streams
-from simstudy.solvers.arrays import Floats
+from simstudy.solvers.arrays import Floats, Ints
 
 SLICES = 10
 
@@ -84,8 +84,30 @@ class Wishart:
         return columns
 
 
-class FixedSpan:
-    """The span of a fixed [Z, 1], in total and per slice. Its first `rank` columns are a basis."""
+class Span:
+    """The span of a fixed [X, 1], in total or per slice, with an orthonormal basis Q of each."""
+
+    n: int
+
+    def ranks(self, sliced: bool) -> Ints:
+        raise NotImplementedError
+
+    def groups(self, sliced: bool) -> tuple[Floats, Floats]:
+        """Frames F with [X, 1]' = F Q', padded with zeros to the largest rank; and the Grams."""
+        raise NotImplementedError
+
+    @property
+    def basis_in_slices(self) -> Floats:
+        """The total's Q', in the slices' padded coordinates."""
+        raise NotImplementedError
+
+    def basis_in_rows(self, k: int, columns: Floats) -> Floats:
+        """Q' of slice k, which has these columns."""
+        raise NotImplementedError
+
+
+class FixedSpan(Span):
+    """Found from whitened columns [Z, 1], the first `rank` of which are a basis in every slice."""
 
     def __init__(
         self,
@@ -113,6 +135,15 @@ class FixedSpan:
     def slices(self) -> tuple[Floats, Floats, Floats]:
         return self._frames(self._slice_grams())
 
+    def ranks(self, sliced: bool) -> Ints:
+        return np.full(SLICES if sliced else 1, self.rank)
+
+    def groups(self, sliced: bool) -> tuple[Floats, Floats]:
+        return (self.slices if sliced else self.total)[1:]
+
+    def basis_in_rows(self, k: int, columns: Floats) -> Floats:
+        return self.basis(self.slices[0][k], columns)
+
     def basis(self, frame: Floats, columns: Floats) -> Floats:
         """Q', from columns that have this frame."""
         return np.linalg.solve(frame[: self.rank], columns[: self.rank])
@@ -125,12 +156,15 @@ class FixedSpan:
 class Projection:
     """Standard normal noise, as its coordinates in a fixed span and its residual's square."""
 
-    def __init__(self, span: FixedSpan, streams: Streams) -> None:
+    def __init__(self, span: Span, streams: Streams) -> None:
         self.span, self.streams = span, streams
 
     def _free(self, level: str, sizes: np.ndarray) -> tuple[Floats, Floats]:
-        streams, rank = self.streams.under(level), self.span.rank
-        return streams.normal("span", len(sizes), rank), streams.chi_square("rest", sizes - rank)
+        streams, ranks = self.streams.under(level), self.span.ranks(sliced=len(sizes) > 1)
+        coordinates = streams.normal("span", len(sizes), ranks.max())
+        if ranks.min() < ranks.max():
+            coordinates[:, np.arange(ranks.max()) >= ranks[:, None]] = 0
+        return coordinates, streams.chi_square("rest", sizes - ranks)
 
     @cached_property
     def total(self) -> tuple[Floats, Floats]:
@@ -146,7 +180,7 @@ class Projection:
 
     def moments(self, sigma: float, sliced: bool) -> Moments:
         """Those of [X, 1, e], with an axis for the groups after that of the replicates."""
-        _, frames, grams = self.span.slices if sliced else self.span.total
+        frames, grams = self.span.groups(sliced)
         cross = np.empty((self.streams.count, len(frames), frames.shape[1] + 1))
         solvers.draws.project(frames, *(self.slices if sliced else self.total), sigma, cross)
         return Moments(grams[None], cross)
@@ -155,7 +189,7 @@ class Projection:
         """The noise, given the columns of [Z, 1]."""
         parts, nothing = [], np.empty((self.streams.count, 0))
         for k, (start, stop) in enumerate(pairwise(boundaries(self.span.n, SLICES))):
-            basis = self.span.basis(self.span.slices[0][k], columns[:, start:stop])
+            basis = self.span.basis_in_rows(k, columns[:, start:stop])
             parts.append(self.streams.normal(f"rows/{k}", stop - start))
             coordinates, squares = (each[:, k].copy() for each in self.slices)
             solvers.draws.conform(basis, coordinates, squares, parts[-1], nothing)

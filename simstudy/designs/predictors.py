@@ -1,5 +1,6 @@
-"""The design matrix. Each kind gives whitened columns Z, with X = Z L' and Omega = L L'."""
+"""The design matrix, and its Omega."""
 
+import math
 from functools import lru_cache
 from itertools import pairwise
 from typing import ClassVar
@@ -8,10 +9,13 @@ import numpy as np
 
 from simstudy.components import Component
 from simstudy.designs.covariance import Covariance
+from simstudy.designs.files import table
+from simstudy.designs.files.source import FromFile
 from simstudy.designs.levels import SLICES, FixedSpan, Wishart, draws_directly
+from simstudy.designs.matrix import DataMatrix
 from simstudy.designs.sample import boundaries
 from simstudy.designs.streams import Streams
-from simstudy.errors import InputError
+from simstudy.errors import InputError, under
 from simstudy.solvers.arrays import Floats
 
 
@@ -19,7 +23,6 @@ class Predictors(Component):
     family = "design matrix"
     default_kind = "exact_gram"
     exact: ClassVar[bool] = False  # whether X'X = n Omega
-    cov: Covariance = "identity"  # type: ignore[assignment]
 
     @property
     def shared(self) -> bool:
@@ -28,6 +31,49 @@ class Predictors(Component):
 
     def check(self, n: int, p: int) -> None:
         """Raise InputError if there is no such matrix."""
+
+    def omega(self, n: int, p: int, columns: np.ndarray) -> Floats:
+        """Omega on these columns."""
+        raise NotImplementedError
+
+    def inverse_diagonal(self, n: int, p: int, columns: np.ndarray) -> Floats:
+        """That of Omega on these columns."""
+        raise NotImplementedError
+
+    def mean_square(self, n: int, theta: Floats) -> float:
+        """theta' Omega theta."""
+        raise NotImplementedError
+
+    def trace(self, n: int, p: int) -> float:
+        raise NotImplementedError
+
+
+class Generated(Predictors):
+    """Each kind gives whitened columns Z, with X = Z L' and Omega = L L'."""
+
+    cov: Covariance = "identity"  # type: ignore[assignment]
+
+    def check(self, n: int, p: int) -> None:
+        with under("cov"):
+            self.cov.check(p)
+
+    def omega(self, n: int, p: int, columns: np.ndarray) -> Floats:
+        return self.cov.entries(p, columns, columns)
+
+    def inverse_diagonal(self, n: int, p: int, columns: np.ndarray) -> Floats:
+        if len(columns) == p:
+            return self.cov.factor(p).inverse_diagonal
+        return np.linalg.inv(self.omega(n, p, columns)).diagonal()
+
+    def mean_square(self, n: int, theta: Floats) -> float:
+        support = np.flatnonzero(theta)
+        return math.fsum(
+            (theta[part, None] * self.cov.entries(len(theta), part, support) * theta[support]).sum()
+            for part in _parts(support)
+        )
+
+    def trace(self, n: int, p: int) -> float:
+        return sum(self.omega(n, p, part).trace() for part in _parts(np.arange(p)))
 
     def columns(self, n: int, p: int, streams: Streams) -> Floats:
         """The columns of [Z, 1]."""
@@ -56,7 +102,12 @@ class Predictors(Component):
         )
 
 
-class ExactGram(Predictors):
+def _parts(indices: np.ndarray) -> list[np.ndarray]:
+    """Pieces small enough to take rows of Omega for."""
+    return [indices[start : start + 500] for start in range(0, len(indices), 500)]
+
+
+class ExactGram(Generated):
     """A fixed X with X'X = n Omega exactly. With p = 1 it is the location model."""
 
     kind = "exact_gram"
@@ -68,6 +119,7 @@ class ExactGram(Predictors):
                 f"exact_gram needs n >= p, but n = {n} and p = {p}; "
                 "use `kind: gaussian`, or leave such cells out with `skip: p > n`"
             )
+        super().check(n, p)
 
     def rank(self, p: int) -> int:
         return p + 1 if p > 1 else 1
@@ -104,7 +156,7 @@ def _rows_before(stop: int, p: int, period: int) -> np.ndarray:
     return (stop - np.arange(p) + period - 1) // period
 
 
-class Gaussian(Predictors):
+class Gaussian(Generated):
     """Rows N(0, Omega), new in each replicate, or once per cell with `fixed`."""
 
     kind = "gaussian"
@@ -128,3 +180,41 @@ class Gaussian(Predictors):
     def slice_grams(self, n: int, p: int, streams: Streams) -> Floats:
         slices = Wishart(n, p, streams).slices[0]
         return slices @ slices.mT
+
+
+class FileMatrix(FromFile, Predictors):
+    """The rows of the file at `path`, shuffled once; Omega is X'X/n."""
+
+    kind = "file"
+    arrange = table.predictors
+
+    @property
+    def rows(self) -> int:
+        return self.source.shape[0]
+
+    @property
+    def p(self) -> int:
+        return self.source.shape[1]
+
+    def matrix(self, n: int) -> DataMatrix:
+        return DataMatrix.of(self.source, self._seed, n)
+
+    def check(self, n: int, p: int) -> None:
+        if n > self.rows:
+            raise InputError(f"n = {n}, but {self.path} has only {self.rows} rows; lower n")
+
+    def omega(self, n: int, p: int, columns: np.ndarray) -> Floats:
+        root = self.matrix(n).root[:, columns]
+        return root.T @ root
+
+    def inverse_diagonal(self, n: int, p: int, columns: np.ndarray) -> Floats:
+        matrix = self.matrix(n)
+        return matrix.inverse_diagonal if len(columns) == p else matrix.inverse_diagonal_on(columns)
+
+    def mean_square(self, n: int, theta: Floats) -> float:
+        support = np.flatnonzero(theta)
+        signal = (self.matrix(n).root[:, support] * theta[support]).sum(axis=1)
+        return float(np.square(signal).sum())
+
+    def trace(self, n: int, p: int) -> float:
+        return float(np.square(self.matrix(n).root).sum())

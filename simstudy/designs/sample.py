@@ -49,8 +49,14 @@ def fold_labels(n: int, folds: Folds) -> Ints:
 class Sample:
     """Subclasses give the rows, and may give moments that cost less."""
 
+    # For users' own code: the study's seed, and the number of the block's first replicate.
+    seed = first = 0
+    is_regression = True
+
     def __init__(self, count: int, n: int, origin: Floats) -> None:
         self.count, self.n, self.p, self.origin = count, n, origin.shape[1], origin
+        self.truth_shape: tuple[int, ...] = (self.p,)
+        self.failures: dict[int, str] = {}  # why replicates could not be drawn
         self._memory: dict[Hashable, Any] = {}
 
     @cached_property
@@ -60,6 +66,24 @@ class Sample:
     @cached_property
     def moments(self) -> Moments:
         return self.rows.moments()
+
+    @cached_property
+    def predictors(self) -> Floats:
+        """X, row by row."""
+        return np.ascontiguousarray(self.rows.columns[:, :-1].mT)
+
+    @cached_property
+    def responses(self) -> Floats:
+        return (self.predictors @ self.origin[..., None])[..., 0] + self.rows.noise
+
+    def parts(self, b: int) -> tuple[Any, ...]:
+        """A copy of one replicate's data, as a user's function takes them."""
+        x = self.predictors
+        return x[b if len(x) > 1 else 0].copy(), self.responses[b].copy()
+
+    def named(self) -> dict[str, Callable[[int], Any]]:
+        """Further data, which such a function may ask for by name."""
+        return {}
 
     @property
     def wide(self) -> bool:
@@ -82,9 +106,14 @@ class Sample:
         """A fresh sample with the same origin."""
         raise NotImplementedError
 
+    def centred(self) -> tuple["Sample", Floats | None]:
+        """For fits with an intercept: the same noise on X less a centre, where means are large."""
+        return self, None
+
     def prepare(self) -> None:
         """Draw now what nearly every estimator needs, so that none is timed with it."""
-        _ = self.rows if self.wide else self.moments
+        if self.is_regression:
+            _ = self.rows if self.wide else self.moments
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that the estimators of a block share."""
@@ -116,6 +145,7 @@ class Part(Sample):
     def __init__(self, whole: Sample, n: int, chosen: Any, moments: Moments | None = None) -> None:
         super().__init__(whole.count, n, whole.origin)
         self.whole, self.chosen = whole, chosen
+        self.seed, self.first, self.failures = whole.seed, whole.first, whole.failures
         if moments is not None:
             self.moments = moments
 

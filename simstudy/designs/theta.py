@@ -1,4 +1,4 @@
-"""The true coefficients: a list, or a pattern."""
+"""The true coefficients: a list, a pattern or a file."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from simstudy.components import Component, Count, Integer, Number, Options
+from simstudy.designs.files import table
+from simstudy.designs.files.source import FromFile
 from simstudy.designs.streams import Streams
 from simstudy.errors import InputError
 from simstudy.solvers.arrays import Floats
@@ -33,6 +35,14 @@ class Theta(Component):
         """The coefficients; for a random theta, one of its arrangements."""
         raise NotImplementedError
 
+    @property
+    def size(self) -> int:
+        return len(self.vector())
+
+    @property
+    def nonzero(self) -> int:
+        return int(np.count_nonzero(self.vector()))
+
     def draw(self, streams: Streams) -> Floats:
         """A row for each replicate, or one row for all."""
         if not self.random:
@@ -51,11 +61,29 @@ class Listed(Theta):
         return np.array(self.values)
 
 
+class FileTheta(FromFile, Theta):
+    """The one row or one column of numbers in the file at `path`."""
+
+    kind = "file"
+    arrange = table.vector
+
+    def vector(self) -> Floats:
+        return self.source.load()
+
+    @property
+    def size(self) -> int:
+        return self.source.shape[0]
+
+    @property
+    def nonzero(self) -> int:
+        return self.source.nonzero
+
+
 class Sparse(Theta):
     """`s` of `p` coefficients at `value`: first, spread, falling, decaying or random."""
 
     kind = "sparse"
-    p: Annotated[Count, Field(le=MAX_P)]
+    p: Annotated[Count, Field(le=MAX_P)] = "p"  # type: ignore[assignment]
     s: Annotated[Integer, Field(ge=0)]
     pattern: Literal["first", "spread", "falling", "decaying", "random"] = "first"
     value: Number = 1

@@ -16,11 +16,13 @@ import numpy as np
 from simstudy.cube import tiles
 from simstudy.cube.address import Address
 from simstudy.cube.layout import Layout
-from simstudy.cube.schema import Layer
+from simstudy.cube.schema import VARIABLES, Layer
 from simstudy.cube.store import CubeStore, DamagedChunk
+from simstudy.designs.files.source import lend_numbers
 from simstudy.designs.streams import DRAWS
-from simstudy.engine.missing import asked_for, placed
+from simstudy.engine.missing import Position, asked_for, placed
 from simstudy.errors import InputError, unknown
+from simstudy.own.component import own_parts
 from simstudy.study import history
 from simstudy.study.stored import stored_studies
 from simstudy.study.study import Study
@@ -37,9 +39,11 @@ def layout_of(study: Study) -> Layout:
     intervals: dict[str, dict[str, None]] = {name: {} for name in study.intervals}
     for cell in cells:
         for name, estimator in cell.estimators.items():
-            estimators[name] |= dict.fromkeys(estimator.variables)
+            own = ["message"] if cell.own and own_parts(cell.design, estimator) else []
+            estimators[name] |= dict.fromkeys([*estimator.variables, *own])
         for layer, interval in cell.intervals.items():
             intervals[str(layer.interval)] |= dict.fromkeys(interval.variables)
+    names = {cell.design.labels for cell in cells if cell.design}
     return Layout(
         axes={name: list(axis) for name, axis in study.axes.items()},
         replicates=study.replicates,
@@ -48,22 +52,41 @@ def layout_of(study: Study) -> Layout:
         kinds=_kinds([study]),
         estimators={name: list(each) for name, each in estimators.items()},
         intervals={name: list(each) for name, each in intervals.items()},
+        extras={
+            name: by_coef
+            for each in study.estimators
+            for name, by_coef in study.outputs(each).items()
+            if name not in VARIABLES
+        },
+        # Where cells name their columns differently, positions are all that they share.
+        coef_names=list(only) if len(names) == 1 and (only := names.pop()) else None,
     )
 
 
-def require_place(study: Study, address: Address, redo: Collection[str]) -> None:
-    """The refusals that need no lock, so that they leave not even a lock's file."""
-    for absent in sorted(set(redo) - study.estimators.keys()):
-        raise InputError(unknown("estimator", absent, study.estimators), "--redo")
+def require_place(
+    study: Study, address: Address, redo: Collection[str], keep: Collection[str]
+) -> list[Study]:
+    """The refusals that need no lock, so that they leave not even a lock's file.
+
+    Returns the studies that are there.
+    """
+    names = [*study.estimators, *study.intervals]
+    for option, given, valid in (("--redo", redo, names), ("--keep", keep, [*names, "design"])):
+        for absent in sorted(set(given) - set(valid)):
+            raise InputError(unknown("estimator", absent, valid), option)
     try:
-        if address.occupied():
-            CubeStore.open(address)
+        return stored_studies(CubeStore.open(address)[1]) if address.occupied() else []
     except OSError as error:
         raise InputError(str(error), "--out") from None
 
 
 def prepare(
-    study: Study, name: str, address: Address, redo: Collection[str], overwrite: bool
+    study: Study,
+    name: str,
+    address: Address,
+    redo: Collection[str],
+    overwrite: bool,
+    keep: Collection[str] = (),
 ) -> tuple[CubeStore, list[Study]]:
     """The cube, and the studies that it held. Raises InputError before it changes anything."""
     wanted = layout_of(study)
@@ -89,11 +112,19 @@ def prepare(
         study if each.model_dump() == study.model_dump() else each
         for each in stored_studies(attributes)
     ]
-    earlier = [history.without(each, redo) for each in stored]
+    earlier = [history.without(history.blessed(each, study, keep), redo) for each in stored]
     for each in earlier:
+        lend_numbers(study.outside, each.outside)
         history.require_compatible(study, each)
     if wanted.random_truth and not old.layout.random_truth:
         raise InputError(f"the cube's truth is not random. {history.ELSEWHERE}", "design.theta")
+
+    if old.layout.coef_names not in (None, wanted.coef_names):
+        raise InputError(f"the cube's coefficients have other names. {history.ELSEWHERE}", "design")
+    for clash in (k for k, v in wanted.extras.items() if old.layout.extras.get(k, v) != v):
+        raise InputError(
+            f"the cube has {clash!r} in another shape. {history.ELSEWHERE}", "estimators"
+        )
 
     studies = [*(each for each in earlier if not history.covers(study, each)), study]
     layout = old.layout.grown(wanted)
@@ -102,8 +133,20 @@ def prepare(
         old.withdraw(attributes)
     cube.make_room(_facts(cube.layout, studies))
     _tidy(cube, old.layout, study, earlier, redo)
-    cube.commit(_attributes(name, studies, attributes))
+    mine = placed(study, cube.layout)
+    stops = [
+        each for each in json.loads(attributes.get("stops", "[]")) if tuple(each[:-1]) not in mine
+    ]
+    cube.commit(_attributes(name, studies, attributes) | {"stops": json.dumps(stops)})
     return cube, earlier
+
+
+def record_stops(cube: CubeStore, cells: Collection[Position], count: int) -> None:
+    """These cells have reached their precision with `count` replicates."""
+    if cells:
+        attributes = CubeStore.open(cube.address)[1]
+        stops = json.loads(attributes["stops"]) + [[*position, count] for position in sorted(cells)]
+        cube.commit(attributes | {"stops": json.dumps(stops)})
 
 
 def _kinds(studies: list[Study]) -> dict[str, str]:
@@ -125,6 +168,7 @@ def _attributes(name: str, studies: list[Study], stored: dict[str, Any]) -> dict
         "earlier_studies": json.dumps([each.model_dump() for each in studies[:-1]]),
         "versions": json.dumps(versions if now in versions else [*versions, now]),
         "draws": DRAWS,
+        "stops": "[]",
     }
 
 
@@ -156,7 +200,7 @@ def _tidy(
     for tile in cube.layout.tiles(old.replicates):
         for layer in old.layers:
             try:
-                if layer.estimator in redo:
+                if layer.estimator in redo or layer.interval in redo:
                     tiles.clear(cube, tile, layer)
                     continue
                 tiles.pad(cube, tile, layer, old)

@@ -11,9 +11,9 @@ from simstudy.errors import InputError
 from simstudy.estimators.estimator import Estimator
 
 
-def orthogonal_law(design: Design, estimator: Estimator) -> dict[str, Any]:
+def orthogonal_law(design: Design | None, estimator: Estimator) -> dict[str, Any]:
     """The arguments of `theory.law`, less theta. Raises InputError where no law is known."""
-    if not (isinstance(design, Linear) and design.x.exact and design.x.cov.is_identity(design.p)):
+    if not (isinstance(design, Linear) and design.orthogonal):
         raise InputError(
             "no exact law is known unless x is exact_gram with the identity covariance"
         )

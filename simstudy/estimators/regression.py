@@ -17,6 +17,7 @@ from simstudy.estimators.problem import Problem
 from simstudy.estimators.setting import Setting
 from simstudy.estimators.tuning import CrossValidation, Rule
 from simstudy.expressions import is_name
+from simstudy.own.calls import messages
 from simstudy.solvers.arrays import Floats
 
 
@@ -37,6 +38,7 @@ class Regression(Estimator):
     standardize: bool = False
 
     def check(self, setting: Setting) -> None:
+        setting.require_regression(self.kind)
         if self.intercept and setting.design and setting.design.location:
             raise InputError(
                 "the location model's only predictor is the constant; remove `intercept`",
@@ -54,17 +56,26 @@ class Regression(Estimator):
         return Solution(penalty.solve(levels), penalty, levels, {"tuning": np.full(1, np.nan)})
 
     def fit(self, sample: Sample) -> Values:
+        sample, centre = sample.centred() if self.intercept else (sample, None)
         coef, penalty, levels, values = self.solve(sample)
         estimate, intercept = penalty.problem.restore(coef)
+        if centre is not None:
+            intercept += ((sample.origin - estimate) * centre).sum(axis=1)
         kkt = penalty.kkt(coef, levels)
         exact = penalty.converged & (kkt <= kkt_tolerance(sample.n))
         codes = np.where(exact, np.uint8(status.OK), np.uint8(status.NOT_CONVERGED))
         # The intercept sums over all coefficients, and the scale over all data.
         codes[~np.isfinite(intercept + penalty.problem.scale)] = status.FAILED
+        if penalty.failures:
+            codes[list(penalty.failures)] = status.FAILED
+            values["message"] = messages(sample.count, penalty.failures)
         return {"estimate": estimate, "intercept": intercept, "kkt": kkt, "status": codes} | values
 
+    def as_pilot(self, sample: Sample, problem: Problem) -> tuple[Floats, Penalty]:
+        return self.solve(sample)[:2]
 
-def _mu(written: Any, info: ValidationInfo) -> float | Rule:
+
+def read_mu(written: Any, info: ValidationInfo) -> float | Rule:
     names = info.context or {}
     named = isinstance(written, str) and is_name(written) and written not in names
     if isinstance(written, Mapping | Rule) or (named and written in Rule.kinds()):
@@ -84,7 +95,7 @@ def _mu(written: Any, info: ValidationInfo) -> float | Rule:
 class Penalized(Regression):
     """`mu` is a number or a tuning rule."""
 
-    mu: Annotated[float | Rule, PlainValidator(_mu)]
+    mu: Annotated[float | Rule, PlainValidator(read_mu)]
 
     @property
     def variables(self) -> tuple[str, ...]:

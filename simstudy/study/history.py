@@ -3,6 +3,7 @@
 It may if its own text, read in their cells, means what theirs did.
 """
 
+import shlex
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
@@ -31,15 +32,29 @@ def require_compatible(new: Study, old: Study) -> None:
         for key, change in _changes(new, old, labels):
             changes.setdefault(key, change + (f" at {old.describe(labels)}" if labels else ""))
     if changes:
-        owners = {key.split(".")[1] if key.startswith("estimators.") else None for key in changes}
-        redo = " ".join(f"--redo {name}" for name in sorted(filter(None, owners)))
-        cure = "" if None in owners else f"{redo} recomputes only that. Otherwise: "
-        if all(key.startswith("intervals.") for key in changes):
-            cure = "Under a new name the interval is added, without refitting. Otherwise: "
+        cure = _cure(changes, new)
         listing = "; ".join(f"{key} {change}" for key, change in list(changes.items())[:8])
         raise InputError(
             f"the study differs from the one in the cube: {listing}. {cure}{ELSEWHERE}"
         )
+
+
+def _cure(changes: Collection[str], study: Study) -> str:
+    """What spares the rest of the cube, if anything does."""
+    owners = {name: f"estimators.{name}" for name in study.estimators}
+    owners |= {name: f"intervals.{name}" for name in study.intervals} | {"design": "design"}
+    hit = [
+        name for name, key in owners.items() if any(f"{c}.".startswith(f"{key}.") for c in changes)
+    ]
+    cures = []
+    if "design" not in hit:
+        cures.append(
+            " ".join(f"--redo {shlex.quote(name)}" for name in hit) + " recomputes only that"
+        )
+    if all(key.endswith(".code") for key in changes):
+        keep = " ".join(f"--keep {shlex.quote(name)}" for name in hit)
+        cures.append(f"{keep} records that the edit changed no result")
+    return f"{'; '.join(cures)}. Otherwise: " if cures and hit else ""
 
 
 def _label_type(axis: dict[Any, Any]) -> str:
@@ -48,7 +63,7 @@ def _label_type(axis: dict[Any, Any]) -> str:
 
 
 def _text(study: Study) -> list[Any]:
-    return [study.axes, study.design, study.estimators, study.intervals]
+    return [study.axes, study.design, study.estimators, study.intervals, study.inputs]
 
 
 def _changes(new: Study, old: Study, labels: Labels) -> Iterator[tuple[str, str]]:
@@ -85,26 +100,45 @@ def _compare(key: str, was: Any, now: Callable[[], Component | None]) -> Iterato
 
 
 def _differences(key: str, was: Any, now: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(was, dict) and isinstance(now, dict):
-        for name in ["kind"] if was["kind"] != now["kind"] else was:
+    if key.endswith(".code") and was != now:
+        yield key, "was edited, so the stored results are stale"
+    elif isinstance(was, dict) and isinstance(now, dict):
+        for name in ["kind"] if was.get("kind") != now.get("kind") else was | now:
             # A plain list of coefficients has no `values` key in the user's text.
-            inner = key if was["kind"] == "list" and name == "values" else f"{key}.{name}"
-            yield from _differences(inner, was[name], now[name])
+            inner = key if was.get("kind") == "list" and name == "values" else f"{key}.{name}"
+            yield from _differences(inner, was.get(name), now.get(name))
     elif was != now:
         yield key, f"was {_shown(was)} and is now {_shown(now)}"
 
 
 def _shown(value: Any) -> str:
-    text = str(value["kind"] if isinstance(value, dict) else value)
+    text = str(value.get("kind", value) if isinstance(value, dict) else value)
     return text if len(text) < 80 else text[:76] + " ..."
 
 
 def without(study: Study, names: Collection[str]) -> Study:
-    """The study less some estimators."""
-    kept = {name: each for name, each in study.estimators.items() if name not in names}
-    if len(kept) == len(study.estimators):
-        return study
-    return Study.resolve(study.model_dump() | {"estimators": kept})
+    """The study less some estimators and intervals."""
+    kept = {
+        group: {name: each for name, each in getattr(study, group).items() if name not in names}
+        for group in ("estimators", "intervals")
+    }
+    same = kept == {"estimators": study.estimators, "intervals": study.intervals}
+    return study if same else Study.resolve(study.model_dump() | kept)
+
+
+def blessed(old: Study, new: Study, names: Collection[str]) -> Study:
+    """The old study as if its components of these names had had the new one's code."""
+    owners = tuple(
+        f"{group}{name} " for name in names for group in ("estimators.", "intervals.", "")
+    )
+    edits = {
+        key: digest
+        for key, digest in new.inputs.items()
+        if key.startswith(owners)
+        and key.endswith(" code")
+        and old.inputs.get(key, digest) != digest
+    }
+    return Study.resolve(old.model_dump() | {"inputs": old.inputs | edits}) if edits else old
 
 
 def covers(new: Study, old: Study) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +10,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from simstudy.components import Count, Options, to_integer
+from simstudy.components import Count, Options, Positive, to_integer
+from simstudy.cube.names import MEASURES, OF_INTERVALS
 from simstudy.cube.schema import Label, Layer
 from simstudy.errors import InputError, under, unknown
+from simstudy.estimators.own_results import INTERVAL, outputs_key
 from simstudy.expressions import names_in
 from simstudy.outside import Outside
 from simstudy.study.cell import Cell, Resolver, applies_to
 from simstudy.study.compose import Source, compose
-from simstudy.study.grid import Axis, read_grid
+from simstudy.study.grid import RESERVED, Axis, read_grid
 
 Labels = tuple[Label, ...]
 
@@ -54,6 +56,7 @@ class Study(Options):
     estimators: Named
     intervals: Named = {}  # noqa: RUF012
     timing: bool = False
+    precision: dict[str, Positive] = {}  # noqa: RUF012
     # The record of code and data files (see `outside`), and where they were. Set by `load`.
     inputs: dict[str, Any] = {}  # noqa: RUF012
     folder: str = ""
@@ -69,6 +72,8 @@ class Study(Options):
                 if key in tree:
                     raise InputError("simstudy sets this key itself; remove it", key)
             study = Study.resolve(tree)
+            study._declare_own_interval()
+            outside.seed = study.seed
             study.__dict__.update(outside=outside, inputs=outside.record)
             study._check()
             if outside.record:
@@ -77,7 +82,7 @@ class Study(Options):
 
     @cached_property
     def outside(self) -> Outside:
-        return Outside(Path(self.folder), self.inputs, live=False)
+        return Outside(Path(self.folder), self.inputs, live=False, seed=self.seed)
 
     @cached_property
     def axes(self) -> dict[str, Axis]:
@@ -112,6 +117,47 @@ class Study(Options):
                 raise InputError(f"cells times p may be {MAX_TRUTHS:,}; shorten an axis", "grid")
         return cells
 
+    def learn(self, estimator: str, outputs: Mapping[str, bool]) -> None:
+        """Note that a user's estimator also returns these; true means by coefficient."""
+        key = f"estimators.{estimator}"
+        known = {k: v for each in self.estimators for k, v in self.outputs(each).items()}
+        for name, by_coef in outputs.items():
+            if name not in INTERVAL and (name in RESERVED or name in self.axes or name[0] == "_"):
+                raise InputError(
+                    f"it returns {name!r}, which means something else here; rename that", key
+                )
+            if known.get(name, by_coef) != by_coef:
+                raise InputError(
+                    f"it returns {name!r} in another shape than before; rename that", key
+                )
+        self.inputs[outputs_key(key)] = self.outputs(estimator) | dict(outputs)
+        reporting = [each for each in self.estimators if self.outputs(each).keys() & set(INTERVAL)]
+        if reporting:
+            self.intervals["own"] = self.intervals.get("own", {}) | {
+                "kind": "own",
+                "for": reporting,
+            }
+        self.__dict__.pop("cells", None)
+
+    def outputs(self, estimator: str) -> dict[str, bool]:
+        return self.inputs.get(outputs_key(f"estimators.{estimator}"), {})
+
+    def learn_from(self, stored: "Study", unless: Collection[str]) -> None:
+        for name in self.estimators:
+            if name not in unless and stored.outputs(name):
+                self.learn(name, stored.outputs(name))
+
+    def _declare_own_interval(self) -> None:
+        """`own: {level: 0.9}` waits for the estimators that turn out to return an interval."""
+        if "own" in self.intervals:
+            written = self.intervals["own"]
+            if not isinstance(written, dict) or written.get("kind", "own") != "own":
+                raise InputError(
+                    "this name is for what your estimators return; it takes only `level`",
+                    "intervals.own",
+                )
+            self.intervals["own"] = written | {"kind": "own", "for": []}
+
     def describe(self, labels: Labels) -> str:
         return " ".join(f"{name}={at}" for name, at in zip(self.axes, labels, strict=True))
 
@@ -132,6 +178,13 @@ class Study(Options):
         if not fitted:
             raise InputError("this leaves out every cell; loosen it", "skip")
         self._check_axes_are_used()
+        measures = sorted(name for name in MEASURES if f"{name}_mcse" in MEASURES)
+        own = any(cell.own for cell in self.cells.values())
+        for name in self.precision:
+            if name not in measures:
+                raise InputError(unknown("measure", name, measures), "precision")
+            if name in OF_INTERVALS and not (self.intervals or own):
+                raise InputError("this needs an entry under `intervals`", f"precision.{name}")
 
     def _check_axes_are_used(self) -> None:
         written = [self.skip, self.design, self.estimators, self.intervals, self.grid]

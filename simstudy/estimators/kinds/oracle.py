@@ -14,7 +14,7 @@ class Oracle(Regression):
 
     def check(self, setting: Setting) -> None:
         super().check(setting)
-        s = np.count_nonzero(setting.design.vector) if setting.design else 0
+        s = setting.design.theta.nonzero if setting.design else 0
         if s + self.intercept > setting.n:
             raise InputError(
                 f"the true support has {s} columns, too many for {setting.n} rows; "

@@ -3,8 +3,10 @@ from typing import Literal
 import numpy as np
 
 from simstudy.designs.sample import Sample
+from simstudy.errors import InputError
 from simstudy.estimators.estimator import Estimator, Values
 from simstudy.estimators.problem import Problem
+from simstudy.estimators.setting import Setting
 from simstudy.intervals.interval import Interval, centred
 from simstudy.solvers.arrays import Floats
 
@@ -15,10 +17,17 @@ class Naive(Interval):
     kind = "naive"
     sigma: Literal["estimated", "known"] = "estimated"
 
+    def check(self, setting: Setting, estimator: Estimator) -> None:
+        setting.require_regression("the naive interval")
+        if self.sigma == "known" and setting.own and setting.own.shape.sigma is None:
+            raise InputError("your design does not return a fixed `sigma`", "sigma")
+
     def around(self, estimate: Floats, estimator: Estimator, sample: Sample) -> Values:
         from scipy.special import ndtri, stdtrit
 
-        problem = Problem.of(sample, getattr(estimator, "intercept", False), False)
+        intercept = getattr(estimator, "intercept", False)
+        sample = sample.centred()[0] if intercept else sample
+        problem = Problem.of(sample, intercept, False)
         # With sigma = 0 least squares can hit 0 exactly, but it selects nothing.
         selected = (estimate != 0) | (estimator.kind == "ols")
         size, tail = selected.sum(axis=1), (1 - self.level) / 2

@@ -1,0 +1,1 @@
+"""Reading the numbers of a design from the user's files."""

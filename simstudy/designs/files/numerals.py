@@ -1,0 +1,126 @@
+"""Cells to numbers. Text is read with one decimal mark for the whole file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from simstudy.designs.files.sheet import Column, Sheet
+from simstudy.errors import InputError
+from simstudy.solvers.arrays import Floats
+
+LARGEST = 1e100
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "?"}
+SWITCHES = {"true": 1.0, "false": 0.0}
+OTHER = {".": ",", ",": "."}
+# Without the mark, as in 1,234, a grouped number is also a fraction under the other mark.
+TWO_READINGS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+NOT_PLAIN = {mark: re.compile(rf"[^-+0-9eE\n{mark}]") for mark in OTHER}
+NUMERAL = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[\s'\u2019{other}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][-+]?\d+)?"
+    )
+    for mark, other in OTHER.items()
+}
+
+
+def number(cell: Any, mark: str) -> float | None:
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(cell)
+    text = str(cell).replace("\u2212", "-")
+    if NUMERAL[mark].fullmatch(text):
+        return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
+    return SWITCHES.get(text.lower())
+
+
+def any_number(cell: Any) -> float | None:
+    """Under either mark; for telling numbers from names."""
+    value = number(cell, ".")
+    return number(cell, ",") if value is None else value
+
+
+def is_missing(cell: Any) -> bool:
+    return str(cell).lower() in MISSING
+
+
+def is_word(cell: Any) -> bool:
+    return any_number(cell) is None and not is_missing(cell)
+
+
+def numbers(sheet: Sheet, columns: list[Column], decimal: str | None) -> Floats:
+    """A row for each of the sheet's rows."""
+    mark = decimal or _decimal_mark(sheet, columns)
+    values = np.empty((len(sheet.rows), len(columns)))
+    for j, column in enumerate(columns):
+        values[:, j] = _column(column.cells, mark, sure=decimal is not None)
+    for i, j in np.argwhere(~(abs(values) < LARGEST))[:1]:
+        raise InputError(f"{sheet.at(columns[j], i)} {_fault(columns[j], i, mark)}")
+    return values + 0.0  # never -0.0, which would have another hash
+
+
+def _marked(columns: list[Column]) -> Iterator[tuple[Column, int, str]]:
+    for column in columns:
+        for i, cell in enumerate(column.cells if isinstance(column.cells, list) else ()):
+            if isinstance(cell, str) and ("." in cell or "," in cell):
+                yield column, i, cell
+
+
+def _decimal_mark(sheet: Sheet, columns: list[Column]) -> str:
+    """That of the first number which has only one reading."""
+    doubtful = None
+    for column, i, cell in _marked(columns):
+        marks = [mark for mark in OTHER if number(cell, mark) is not None]
+        if len(marks) == 1 or (marks and sheet.comma_separated and "," not in cell):
+            return marks[0]
+        if marks and doubtful is None:
+            doubtful = f"{sheet.at(column, i)} {_two_readings(cell)}"
+    if doubtful:
+        raise InputError(doubtful)
+    return "."
+
+
+def _column(cells: Any, mark: str, sure: bool) -> Floats:
+    """NaN where there is no number."""
+    if not isinstance(cells, list):
+        return np.asarray(cells, float)
+    with suppress(TypeError, ValueError):  # the quick way, for plain numerals only
+        if not NOT_PLAIN[mark].search(text := "\n".join(cells)):
+            return np.array(text.replace(mark, ".").split("\n"), float).reshape(len(cells))
+    return np.array(
+        [number(c, mark) if sure or not _grouped(c, mark) else None for c in cells], float
+    )
+
+
+def _grouped(cell: Any, mark: str) -> bool:
+    return isinstance(cell, str) and OTHER[mark] in cell and bool(TWO_READINGS.fullmatch(cell))
+
+
+def _two_readings(cell: str) -> str:
+    return (
+        f'holds {cell!r}, which is {number(cell, "."):g} with `decimal: "."` and '
+        f'{number(cell, ","):g} with `decimal: ","`; say which'
+    )
+
+
+def _fault(column: Column, index: int, mark: str) -> str:
+    cell = column.cells[index]
+    if is_missing(cell):
+        return "has no value; fill it in, remove the row, or put the column under `exclude`"
+    shown = repr(str(cell)[:40])
+    if _grouped(cell, mark):
+        return _two_readings(cell)
+    if number(cell, mark) is not None:
+        return f"holds {shown}, past the limit of {LARGEST:g}; rescale the column"
+    if any_number(cell) is not None:
+        return f"holds {shown}, but the decimal mark is {mark!r}; use one mark throughout"
+    if any(any_number(each) is not None for each in column.cells):
+        cure = "correct it, or remove the row"
+        cure += ". If the names are further down, give their row as `header`" * (index == 0)
+    else:
+        cure = f"code the column as numbers, or add `exclude: [{column.name or column.place}]`"
+    return f"holds {shown}, which is not a number; {cure}"

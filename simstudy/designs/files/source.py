@@ -1,0 +1,151 @@
+"""What the `file` kinds share: their options, and the numbers that identify them."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, PrivateAttr, ValidationInfo, model_validator
+
+from simstudy.components import Options
+from simstudy.designs.files.formats import open_sheet
+from simstudy.designs.files.table import Table, chosen
+from simstudy.errors import InputError
+from simstudy.outside import Outside
+from simstudy.solvers.arrays import Floats
+
+
+def describe(table: Table) -> dict[str, Any]:
+    """What a cube records of a file: all that a study needs in order to be read without it."""
+    values = np.ascontiguousarray(table.values, "<f8")
+    square = values.ndim == 2 and len(values) == values.shape[1]
+    return {
+        "digest": hashlib.sha256(repr(values.shape).encode() + values.tobytes()).hexdigest(),
+        "shape": list(values.shape),
+        "names": table.names and list(table.names),
+        "nonzero": int(np.count_nonzero(values)),
+        "identity": square and np.array_equal(values, np.eye(len(values))),
+    }
+
+
+@dataclass(unsafe_hash=True)
+class Source:
+    """A file's numbers. A live study has read them; a stored one does so only for `replay`."""
+
+    digest: str
+    shape: list[int] = field(compare=False)
+    names: list[str] | None = field(compare=False)
+    nonzero: int = field(compare=False)
+    identity: bool = field(compare=False)
+    path: Path = field(compare=False)
+    read: Callable[[], Table] = field(compare=False, repr=False)
+    loaded: Floats | None = field(compare=False, repr=False)
+
+    def load(self) -> Floats:
+        if self.loaded is None:
+            cure = (
+                "The cube does not hold the data: put the file back as it was or, if it has "
+                "moved, run the study again with the new path"
+            )
+            try:
+                table = self.read()
+            except InputError as error:
+                raise InputError(f"{error.problem}. {cure}") from None
+            if describe(table)["digest"] != self.digest:
+                raise InputError(f"{self.path} has changed since the study was run. {cure}")
+            self.loaded = table.values
+        return self.loaded
+
+
+def lend_numbers(live: Outside, stored: Outside) -> None:
+    """Let a stored study use what a live one has read, wherever its own files were."""
+    stored.held[Source] = live.hold(Source, dict)
+
+
+def _name(written: Any) -> Any:
+    """YAML reads a name such as 2020 as a number."""
+    if isinstance(written, bool):
+        raise InputError("YAML reads this name as true or false; put it in quotes")
+    return str(written) if isinstance(written, int | float | Path) else written
+
+
+def _header(written: Any) -> Any:
+    if not isinstance(written, bool | None) and not (isinstance(written, int) and written > 0):
+        raise InputError(f"give true, false or the names' row (from 1), not {written!r}")
+    return written
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+Names = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda w: w if isinstance(w, list | tuple) else [w])
+]
+
+
+class FromFile(Options):
+    """Equal when the numbers and the names are, wherever and however they are saved."""
+
+    arrange: ClassVar[Callable[..., Table]]  # one of the functions of `table`
+
+    path: Name
+    columns: Names | None = None
+    exclude: Names = ()
+    header: Annotated[bool | int | None, BeforeValidator(_header)] = None
+    sheet: Name | None = None
+    decimal: Literal[".", ","] | None = None
+    _source: Source = PrivateAttr()
+    _seed: int = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _open(self, info: ValidationInfo) -> Self:
+        if hasattr(self, "_source"):  # a component that is used again
+            return self
+        outside, arrange = Outside.of(info.context), type(self).arrange
+        options = self.model_dump(exclude_defaults=True)
+        key = f"{arrange.__name__} {json.dumps(options, ensure_ascii=False)}"
+
+        def source() -> Source:
+            path = outside.path(self.path)
+            read = partial(self.model_copy()._table, path)
+            shelf: dict[str, Floats] = outside.hold(Source, dict)
+
+            def find() -> dict[str, Any]:
+                about = describe(table := read())
+                shelf[about["digest"]] = table.values
+                return about
+
+            about = outside.recall(key, find)
+            return Source(**about, path=path, read=read, loaded=shelf.get(about["digest"]))
+
+        self._source, self._seed = outside.hold(key, source), outside.seed
+        return self
+
+    def _table(self, path: Path) -> Table:
+        try:
+            sheet = open_sheet(path, self.header, self.sheet, self.decimal)
+            columns = chosen(sheet, self.columns, self.exclude)
+            return type(self).arrange(sheet, columns, self.columns is not None, self.decimal)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error.problem}", "path") from None
+
+    @property
+    def source(self) -> Source:
+        return self._source
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        return tuple(self.source.names) if self.source.names else None
+
+    def definition(self) -> dict[str, Any]:
+        size = " by ".join(map(str, self.source.shape))
+        numbers = f"{size} numbers with the hash {self.source.digest[:32]}"
+        return {"kind": "file", "path": numbers, "columns": self.source.names}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.definition() == other.definition()
+
+    def __hash__(self) -> int:
+        return hash(self.source)

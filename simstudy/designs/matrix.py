@@ -1,0 +1,196 @@
+"""A given design matrix, and all that depends on it alone. A worker computes that once."""
+
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from simstudy.designs.files.source import Source
+from simstudy.designs.levels import SLICES, Span
+from simstudy.designs.sample import Folds, fold_labels
+from simstudy.designs.streams import Streams
+from simstudy.solvers.arrays import Floats, Ints
+
+# A column depends on earlier ones when they leave less than the first share of its length. Up to
+# the second share, rounding would have a say in the direction that it adds.
+DEPENDENT, INDEPENDENT = 1e-12, 1e-6
+
+
+class Basis(NamedTuple):
+    """Gram-Schmidt's basis for some columns, at their true rank."""
+
+    kept: list[int]  # the columns that add a direction
+    coordinates: Floats  # of every column, by direction and column
+    sure: bool
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """Gram-Schmidt's basis for independent columns, a direction in each row."""
+    basis, triangle = np.linalg.qr(columns)
+    return np.ascontiguousarray((basis * np.sign(triangle.diagonal())).T)
+
+
+def basis_of(columns: Floats) -> Basis:
+    triangle = np.linalg.qr(columns, mode="r")  # the same lengths and angles in fewer rows
+    lengths, q = np.linalg.norm(triangle, axis=0), columns.shape[1]
+    if len(triangle) == q and (abs(triangle.diagonal()) > INDEPENDENT * lengths).all():
+        return Basis(list(range(q)), np.sign(triangle.diagonal())[:, None] * triangle, True)
+    directions, sure = np.empty((q, len(triangle))), True
+    kept: list[int] = []
+    for j, column in enumerate(triangle.T):
+        found = directions[: len(kept)]
+        for _ in range(2):  # the second pass removes the rounding of the first
+            column = column - (found @ column) @ found
+        left = np.linalg.norm(column)
+        if left > DEPENDENT * lengths[j]:
+            sure &= bool(left > INDEPENDENT * lengths[j])
+            directions[len(kept)] = column / left
+            kept.append(j)
+    return Basis(kept, directions[: len(kept)] @ triangle, sure)
+
+
+class Geometry:
+    """The span of [1, X] in each slice and in total. Moving X's columns does not change it."""
+
+    def __init__(self, centred: Floats) -> None:
+        n, ones_first = centred.shape[1], np.roll(centred, 1, axis=0).T
+        self.parts = np.split(ones_first, np.cumsum(np.bincount(fold_labels(n, SLICES)))[:-1])
+        self.slices = [basis_of(part) for part in self.parts]
+        self.ranks = np.array([len(each.kept) for each in self.slices])
+        # A slice of lower rank is padded with directions in which nothing has a part.
+        self.coordinates = np.zeros((SLICES, self.ranks.max(), len(centred)))
+        for padded, each in zip(self.coordinates, self.slices, strict=True):
+            padded[: len(each.kept)] = each.coordinates
+        self.stacked = self.coordinates.reshape(-1, len(centred))
+        self.total = basis_of(self.stacked)
+        self.sure = all(each.sure for each in (self.total, *self.slices))
+
+    @cached_property
+    def basis_in_slices(self) -> Floats:
+        used = (np.arange(self.ranks.max()) < self.ranks[:, None]).ravel()
+        basis = np.zeros((len(self.total.kept), len(used)))
+        basis[:, used] = orthonormal(self.stacked[np.ix_(used, self.total.kept)])
+        return basis
+
+    @cached_property
+    def bases(self) -> list[Floats]:
+        pairs = zip(self.parts, self.slices, strict=True)
+        return [orthonormal(part[:, each.kept]) for part, each in pairs]
+
+
+class Columns(Span):
+    """The columns of [X - shift, 1], where the shift is 0 or the matrix's centre."""
+
+    def __init__(self, matrix: "DataMatrix", shift: Floats) -> None:
+        self.matrix, self.shift, self.n = matrix, shift, matrix.n
+        self._grams: dict[Folds, tuple[Floats, Floats]] = {}
+
+    @cached_property
+    def values(self) -> Floats:
+        columns = np.ones((1, len(self.shift) + 1, self.n))
+        columns[0, :-1] = (self.matrix.x - self.shift).T
+        return columns
+
+    @cached_property
+    def gram(self) -> Floats:
+        return self.values @ self.values.mT
+
+    def fold_grams(self, folds: Folds) -> tuple[Floats, Floats]:
+        """Those of each fold, and of the rows outside it."""
+        if folds not in self._grams:
+            labels = fold_labels(self.n, folds)
+            parts = (self.values[0][:, labels == k] for k in range(labels.max() + 1))
+            inside = np.array([part @ part.T for part in parts])
+            self._grams[folds] = inside, all_but_each(inside)
+        return self._grams[folds]
+
+    def ranks(self, sliced: bool) -> Ints:
+        geometry = self.matrix.geometry
+        return geometry.ranks if sliced else np.array([len(geometry.total.kept)])
+
+    def _frames(self, coordinates: Floats) -> Floats:
+        frames = np.roll(coordinates, -1, axis=2).mT.copy()
+        frames[:, :-1] += (self.matrix.centre - self.shift)[:, None] * frames[:, -1:]
+        return frames
+
+    @cached_property
+    def _total(self) -> Floats:
+        return self._frames(self.matrix.geometry.total.coordinates[None])
+
+    @cached_property
+    def _slices(self) -> Floats:
+        return self._frames(self.matrix.geometry.coordinates)
+
+    def groups(self, sliced: bool) -> tuple[Floats, Floats]:
+        return (self._slices, self.fold_grams(SLICES)[0]) if sliced else (self._total, self.gram)
+
+    @property
+    def basis_in_slices(self) -> Floats:
+        return self.matrix.geometry.basis_in_slices
+
+    def basis_in_rows(self, k: int, columns: Floats) -> Floats:
+        return self.matrix.geometry.bases[k]
+
+
+def all_but_each(parts: Floats) -> Floats:
+    """Sums that leave one part out. A difference would lose a column that lives in that part."""
+    sums = np.zeros_like(parts)
+    sums[1:] = np.cumsum(parts[:-1], axis=0)
+    sums[:-1] += np.cumsum(parts[:0:-1], axis=0)[::-1]
+    return sums
+
+
+class DataMatrix:
+    """Rows of a file, with Omega = X'X/n."""
+
+    def __init__(self, x: Floats, centre: Floats) -> None:
+        self.x, self.centre, self.n = x, centre, len(x)
+        self.plain, self.centred = Columns(self, np.zeros(len(centre))), Columns(self, centre)
+
+    @staticmethod
+    def of(source: Source, seed: int, n: int) -> "DataMatrix":
+        """The first n of the shuffled rows."""
+        source.load()  # whether the file is there must not depend on what is cached
+        return _first_rows(source, seed, n)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        with threadpool_limits(1):  # as on a worker, or the bits could differ
+            return Geometry(self.centred.values[0])
+
+    @cached_property
+    def root(self) -> Floats:
+        """R with R'R = Omega, in no more rows than columns."""
+        with threadpool_limits(1):
+            short = self.x if self.n <= len(self.centre) else np.linalg.qr(self.x, mode="r")
+        return short / np.sqrt(self.n)
+
+    def model_errors(self, estimates: Floats, truths: Floats) -> Floats:
+        return np.square(self.root @ (estimates - truths[..., None])).sum(axis=1)
+
+    def inverse_diagonal_on(self, columns: np.ndarray) -> Floats:
+        """That of Omega's submatrix; NaN if it has no inverse."""
+        if 0 < len(columns) <= self.n:
+            with threadpool_limits(1):
+                basis = basis_of(self.root[:, columns])
+                if len(basis.kept) == len(columns):
+                    return np.square(np.linalg.inv(basis.coordinates)).sum(axis=1)
+        return np.full(len(columns), np.nan)
+
+    @cached_property
+    def inverse_diagonal(self) -> Floats:
+        return self.inverse_diagonal_on(np.arange(len(self.centre)))
+
+    @cached_property
+    def first_standardized(self) -> Floats:
+        first = self.x[:, 0] - self.centre[0]
+        return (first - first.mean()) / (first.std() or 1)
+
+
+@lru_cache(maxsize=8)
+def _first_rows(source: Source, seed: int, n: int) -> DataMatrix:
+    x = source.load()
+    order = np.argsort(Streams(f"{seed}/shuffle", 0, 1).normal("rows", len(x))[0], kind="stable")
+    # One centre for every n, since a validation sample must be moved as its training sample is.
+    return DataMatrix(x[order[:n]], np.median(x, axis=0))
