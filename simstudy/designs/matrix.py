@@ -31,8 +31,13 @@ def orthonormal(columns: Floats) -> Floats:
     return np.ascontiguousarray((basis * np.sign(triangle.diagonal())).T)
 
 
+def _triangle(columns: Floats) -> Floats:
+    """The same lengths and angles, in no more rows than columns."""
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def basis_of(columns: Floats) -> Basis:
-    triangle = np.linalg.qr(columns, mode="r")  # the same lengths and angles in fewer rows
+    triangle = _triangle(columns)
     lengths, q = np.linalg.norm(triangle, axis=0), columns.shape[1]
     if len(triangle) == q and (abs(triangle.diagonal()) > INDEPENDENT * lengths).all():
         return Basis(list(range(q)), np.sign(triangle.diagonal())[:, None] * triangle, True)
@@ -70,7 +75,7 @@ class Geometry:
     def basis_in_slices(self) -> Floats:
         used = (np.arange(self.ranks.max()) < self.ranks[:, None]).ravel()
         basis = np.zeros((len(self.total.kept), len(used)))
-        basis[:, used] = orthonormal(self.stacked[np.ix_(used, self.total.kept)])
+        basis[:, used] = orthonormal(self.stacked[used][:, self.total.kept])
         return basis
 
     @cached_property
@@ -163,7 +168,7 @@ class DataMatrix:
     def root(self) -> Floats:
         """R with R'R = Omega, in no more rows than columns."""
         with threadpool_limits(1):
-            short = self.x if self.n <= len(self.centre) else np.linalg.qr(self.x, mode="r")
+            short = self.x if self.n <= len(self.centre) else _triangle(self.x)
         return short / np.sqrt(self.n)
 
     def model_errors(self, estimates: Floats, truths: Floats) -> Floats:

@@ -92,7 +92,9 @@ def _workbook(path: Path, sheet: str | None) -> list[list[Any]]:
         names = [str(name) for name in book.sheet_names]
         if sheet is not None and sheet not in names:
             raise InputError(unknown("sheet", sheet, names))
-        frames = book.parse([sheet] if sheet else names, header=None, dtype=object, na_filter=False)
+        frames = pd.read_excel(
+            book, [sheet] if sheet else names, header=None, dtype=object, na_filter=False
+        )
     used = {name: frame for name, frame in frames.items() if frame.size}
     if len(used) > 1:
         raise InputError(f"it has the sheets {', '.join(used)}; name one as `sheet`")

@@ -1,7 +1,7 @@
 """Finding the table among rows of cells: past blank rows and titles, with or without names."""
 
 import unicodedata
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from statistics import median_high
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from simstudy.designs.files.numerals import any_number, is_word
 from simstudy.designs.files.sheet import Column, Sheet
 from simstudy.errors import InputError
 
+MAX_TITLES = 50
 SAY_WHICH = "add `header: true` if it names the columns, or `header: false` if it is data"
 
 
@@ -68,15 +69,17 @@ def tabulate(rows: list[list[Any]], header: bool | int | None) -> Sheet:
 def _without_titles(lines: list[Line]) -> list[Line]:
     width = median_high(len(line.filled) for line in lines[len(lines) // 2 :][:50])
     start = 0
-    while start + 1 < len(lines) and _is_title(lines[start], lines[start + 1], width):
-        start += 1
+    for i, (line, below) in enumerate(pairwise(lines[:MAX_TITLES]), 1):
+        if not is_word(line.filled[0]) or 2 * sum(map(is_word, line.filled)) < len(line.filled):
+            break
+        # A title that its commas split may pass for a header, until the real one follows.
+        if _is_title(line, below, width) and (start == i - 1 or not below.has_numbers):
+            start = i
     return lines[start:]
 
 
 def _is_title(line: Line, below: Line, width: int) -> bool:
     cells = line.filled
-    if not is_word(cells[0]):
-        return False
     if not below.has_numbers:
         return len(cells) < width or below.number > line.number + 1
     # One cell short is a header over row names.

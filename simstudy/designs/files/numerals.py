@@ -59,7 +59,7 @@ def numbers(sheet: Sheet, columns: list[Column], decimal: str | None) -> Floats:
     for j, column in enumerate(columns):
         values[:, j] = _column(column.cells, mark, sure=decimal is not None)
     for i, j in np.argwhere(~(abs(values) < LARGEST))[:1]:
-        raise InputError(f"{sheet.at(columns[j], i)} {_fault(columns[j], i, mark)}")
+        raise InputError(f"{sheet.at(columns[j], i)} {_fault(columns[j], int(i), mark)}")
     return values + 0.0  # never -0.0, which would have another hash
 
 

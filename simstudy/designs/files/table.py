@@ -15,7 +15,9 @@ from simstudy.solvers.arrays import Floats
 
 # What pandas and readr call a nameless column that they have read and saved again.
 NAMELESS = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
-IDENTIFIER = re.compile(r"(?i:(.*[ ._])?id|index|idx|rows?|row.?names?|obs|case|no\.?|nr\.?|#)")
+IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?id)|.*[a-z]I[Dd]")
+# These name an index only where they head distinct whole numbers; R calls it X.
+INDEX = re.compile(r"X|(?i:index|idx|rows?|row.?names?|obs|case|subject|patient|n[or]\.?|#)")
 
 
 class Table(NamedTuple):
@@ -51,9 +53,11 @@ def predictors(sheet: Sheet, columns: list[Column], listed: bool, decimal: str |
         columns = columns[1:]
     names, values = _names(columns), numbers(sheet, columns, decimal)
     for column, cells in () if listed else zip(columns, values.T, strict=True):
-        if _counts(cells) or (IDENTIFIER.fullmatch(column.name or "") and _distinct(cells)):
+        name = column.name or ""
+        indexes = INDEX.fullmatch(name) and _distinct(cells)
+        if indexes or IDENTIFIER.fullmatch(name) or _counts(cells):
             raise InputError(
-                f"{column} seems to number the rows; add `exclude: [{column.name or column.place}]`"
+                f"{column} seems to number the rows; add `exclude: [{name or column.place}]`"
                 ", or list it under `columns` if it is a predictor"
             )
     total = values[:-1].sum(axis=0)
@@ -77,15 +81,10 @@ def covariance(sheet: Sheet, columns: list[Column], listed: bool, decimal: str |
 def vector(sheet: Sheet, columns: list[Column], listed: bool, decimal: str | None) -> Table:
     """One row under its names, or one column beside them."""
     first, labels = sheet.columns[0], None
-    one_row = len(sheet.rows) == 1
-    worded = all(map(is_word, first.cells))
-    if (
-        len(sheet.columns) > 1
-        and (worded or _nameless(first) or not (one_row or listed))
-        and _labels_rows(first)
-    ):
+    labelled = all(map(is_word, first.cells)) or (_nameless(first) and _labels_rows(first))
+    if labelled and len(sheet.columns) > 1:
         labels, columns = _row_names(first), [each for each in columns if each is not first]
-    if one_row and len(columns) > 1:
+    if len(sheet.rows) == 1 and len(columns) > 1:
         return Table(numbers(sheet, columns, decimal)[0], _names(columns))
     if len(columns) != 1:
         raise InputError(
