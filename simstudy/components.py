@@ -87,6 +87,7 @@ class Options(BaseModel):
             return chosen.model_validate(options, context=info.context)
         if not isinstance(options, Mapping):
             raise InputError(f"expected keys and values, not {options!r}")
+        options = cls._arrange(options, info)
         valid = [field.alias or name for name, field in cls.model_fields.items()]
         for key in options:
             if key not in valid:
@@ -96,6 +97,18 @@ class Options(BaseModel):
     @classmethod
     def _choose(cls, written: Any) -> tuple[type["Options"], Any]:
         return cls, written
+
+    @classmethod
+    def _arrange(cls, written: Any, info: ValidationInfo) -> Any:
+        """The fields, from what the user wrote."""
+        return written
+
+    def parts(self) -> Iterator["Options"]:
+        """This, and all the components inside it."""
+        yield self
+        for name in type(self).model_fields:
+            if isinstance(part := getattr(self, name), Options):
+                yield from part.parts()
 
     def definition(self) -> dict[str, Any]:
         """Every option, defaults included, as plain data."""
@@ -109,6 +122,9 @@ class Component(Options):
     family: ClassVar[str]
     default_kind: ClassVar[str | None] = None
     home: ClassVar[str | None] = None
+    # The class that stands for a user's function, if the family takes those. It is not `listed`.
+    own: ClassVar[str | None] = None
+    listed: ClassVar[bool] = True
 
     @classmethod
     def kinds(cls) -> list[str]:
@@ -128,7 +144,7 @@ class Component(Options):
     @classmethod
     def _loaded(cls) -> Iterator[type[Self]]:
         for subclass in cls.__subclasses__():
-            if subclass.kind:
+            if subclass.kind and subclass.listed:
                 yield subclass
             yield from subclass._loaded()
 
@@ -143,6 +159,10 @@ class Component(Options):
                 if "did you mean" in unknown("key", key, ["kind"]):
                     raise InputError(unknown("key", key, ["kind"]), str(key))
             raise InputError(f"give this {cls.family} a `kind`: {', '.join(cls.kinds())}")
+        if cls.own and isinstance(kind, str) and ":" in kind:
+            return pkgutil.resolve_name(cls.own), options | {"kind": kind}
+        if cls.own and str(kind).endswith(".py"):
+            raise InputError(f"name the function too, as {kind}:FUNCTION")
         return cls.named(kind), options
 
     def definition(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The names that expressions see in one cell of the grid."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -11,10 +12,16 @@ class Scope(Mapping[str, Any]):
     """Names whose values are worked out on first use, so that they may refer to each other."""
 
     def __init__(self, values: Mapping[str, Any] | None = None, outside: Outside | None = None):
-        self.outside = outside or Outside()
+        self.outside, self.owner = outside or Outside(), ""
         self._values = dict(values or {})
         self._rules: dict[str, Callable[[], Any]] = {}
         self._pending: list[str] = []
+
+    def owned_by(self, owner: str) -> "Scope":
+        """The same names, for the component that has this key in the study."""
+        twin = copy.copy(self)
+        twin.owner = owner
+        return twin
 
     def offer(self, name: str, rule: Callable[[], Any]) -> None:
         """Define `name`, unless the grid has done so."""

@@ -6,6 +6,8 @@ from typing import Any
 from simstudy.designs.given import Given, checked
 from simstudy.estimators.estimator import Estimator
 from simstudy.estimators.setting import Setting
+from simstudy.own.code import hold_function
+from simstudy.scope import Scope
 from simstudy.solvers.arrays import Floats
 
 
@@ -16,27 +18,33 @@ class Fit:
     tuning: float
     kkt: float
     status: int
+    message: str = ""  # why your own function failed
 
 
 def fit(
     X: Any,
     y: Any,
-    kind: str,
+    kind: Any,
     *,
     truth: Any = None,
     cov: Any = None,
+    sigma: float | None = None,
     validation: tuple[Any, Any] | None = None,
     **options: Any,
 ) -> Fit:
     """Fit an estimator, with the options and the kernels that a study uses.
 
     `oracle` and the rule `best` need `truth`; `best` measures model error with `cov`, by default
-    X'X/n. The rule `validation` needs `validation=(X, y)`. Expressions may use n and p.
+    X'X/n. The rule `validation` needs `validation=(X, y)`. Expressions may use n and p,
+    and `sigma` if that is given. `kind` may be a function of your own.
     """
     x = checked(X, "X", (None, None))
-    names = {"n": x.shape[0], "p": x.shape[1]}
+    names = Scope({"n": x.shape[0], "p": x.shape[1]} | ({} if sigma is None else {"sigma": sigma}))
+    if not isinstance(kind, str):
+        kind = hold_function(kind, names.outside)
     estimator = Estimator.resolve({"kind": kind, **options}, names)
     sample = Given(x, y, getattr(estimator, "intercept", False), truth, cov, validation)
+    sample.known_sigma = sigma
     estimator.check(Setting(sample.n, sample.p))
     values = {name: array[0] for name, array in estimator.fit(sample).items()}
     return Fit(
@@ -45,4 +53,5 @@ def fit(
         float(values["tuning"]),
         float(values["kkt"]),
         int(values["status"]),
+        values.get("message", ""),
     )

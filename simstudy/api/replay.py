@@ -13,11 +13,14 @@ from simstudy.cube.reader import open_cube
 from simstudy.cube.schema import Label
 from simstudy.cube.store import Location
 from simstudy.designs.drawn import require_rows
+from simstudy.designs.kinds.linear import Linear
 from simstudy.designs.sample import Sample, fold_labels
 from simstudy.designs.streams import DRAWS
-from simstudy.engine.tasks import Stretch, compute, one_thread
-from simstudy.errors import InputError, under, unknown
+from simstudy.engine.guard import guarding
+from simstudy.engine.tasks import Stretch, compute, guarded, one_thread
+from simstudy.errors import InputError, RunError, under, unknown
 from simstudy.estimators.estimator import Values
+from simstudy.own.code import IN_MEMORY
 from simstudy.solvers.arrays import Floats, Ints
 from simstudy.study.cell import Cell
 from simstudy.study.stored import stored_cell, stored_studies
@@ -35,7 +38,17 @@ class Replicate:
     @cached_property
     def _sample(self) -> Sample:
         assert self.cell.design is not None
-        return self.cell.design.draw(self.seed, self.number, 1)
+        sample = self.cell.design.draw(self.seed, self.number, 1)
+        if sample.failures:
+            raise RunError(f"the design fails for this replicate: {sample.failures[0]}")
+        return sample
+
+    @property
+    def data(self) -> Any:
+        """What your own design returned besides the truth: a tuple, or a dict of named parts."""
+        parts = self._sample.parts(0)
+        named = {name: each(0) for name, each in self._sample.named().items()}
+        return dict(zip("Xy", parts, strict=False)) | named if named else parts
 
     @cached_property
     def _data(self) -> tuple[Floats, Floats]:
@@ -51,7 +64,7 @@ class Replicate:
 
     @property
     def truth(self) -> Floats:
-        return self._sample.truth[0].copy()
+        return self._sample.truth[0].reshape(self._sample.truth_shape).copy()
 
     @property
     def sigma(self) -> float:
@@ -60,7 +73,9 @@ class Replicate:
     @property
     def cov(self) -> Floats:
         """Omega, which `fit` takes for the rule `best`."""
-        return self.cell.design.omega(np.arange(self._sample.p))  # type: ignore[union-attr]
+        if isinstance(self.cell.design, Linear):
+            return self.cell.design.omega(np.arange(self._sample.p))
+        return self._sample.named().get("cov", lambda _: np.eye(self._sample.p))(0)
 
     def folds(self, count: int) -> Ints:
         """Each row's fold, from 0."""
@@ -83,23 +98,38 @@ class Replicate:
         return _rows(self._sample.validation(n))
 
     def refit(self) -> dict[str, Values]:
-        """Each estimator's variables, computed as in the run."""
-        layers = tuple(layer for layer in self.cell.layers if layer.interval is None)
-        with one_thread():
-            parcels = compute(
-                Stretch((), self.cell, layers, self.number, self.number + 1), self.seed
-            )
-        return {
-            each.layer.estimator: {name: array[0] for name, array in each.values.items()}
-            for each in parcels
-        }
+        """Each estimator's variables, computed as in the run. This runs the user's own code.
+
+        A failure's `message` has its traceback, and `interval_message` has those of intervals.
+        """
+        layers = tuple(
+            each for each in self.cell.layers if not each.interval or self.cell.calls_own_code(each)
+        )
+        stretch = Stretch((), self.cell, layers, self.number, self.number + 1)
+        # Only a file can be read again in another process.
+        apart = not any(each.code.reference.startswith(IN_MEMORY) for each in self.cell.own)
+        for each in self.cell.own:
+            each.code.load()
+        with one_thread(), guarding(always=apart, tracebacks=True):
+            parcels = guarded(stretch, self.seed) if apart else compute(stretch, self.seed)
+        fits: dict[str, Any] = {}
+        for _, (name, interval), _, _, values in parcels:
+            if interval is None:
+                fits[name] = {key: array[0] for key, array in values.items()}
+            elif text := values["interval_message"][0]:
+                fits[name]["interval_message"] = (
+                    fits[name].get("interval_message", "") + f"{interval}: {text}\n"
+                )
+        return fits
 
 
 def _rows(sample: Sample) -> tuple[Floats, Floats]:
+    if not sample.is_regression:
+        raise InputError("this design returns no X and y; its data are in `.data`")
     require_rows(sample.n, sample.p, "replaying X and y")
     with one_thread():
-        x = np.ascontiguousarray(sample.rows.columns[0, :-1].T)
-        return x, x @ sample.origin[0] + sample.rows.noise[0]
+        x, y = sample.parts(0)
+    return x, y
 
 
 def replay(cube: xr.Dataset | Location, /, **where: Any) -> Replicate:
@@ -136,7 +166,8 @@ def replay(cube: xr.Dataset | Location, /, **where: Any) -> Replicate:
         name = where["estimator"]
         if name not in cell.estimators:
             raise InputError(unknown("estimator in this cell", name, cell.estimators))
-        cell = Cell(cell.design, {name: cell.estimators[name]})
+        intervals = {k: each for k, each in cell.intervals.items() if k.estimator == name}
+        cell = Cell(cell.design, {name: cell.estimators[name]}, intervals)
     return Replicate(cell, studies[-1].seed, labels, int(number))
 
 

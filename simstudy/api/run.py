@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy.cube.address import Address, Location
-from simstudy.cube.store import CubeStore
+from simstudy.cube.store import CubeStore, stops_of
 from simstudy.engine.borrowed import Borrowed
 from simstudy.engine.cluster import Cluster
 from simstudy.engine.execute import execute
-from simstudy.engine.missing import placed
+from simstudy.engine.missing import hidden_outside, placed
 from simstudy.engine.prepare import layout_of
 from simstudy.engine.progress import Progress
 from simstudy.errors import under
@@ -29,6 +29,7 @@ def run(
     *,
     client: Any = None,
     redo: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> "xr.Dataset":
@@ -37,35 +38,44 @@ def run(
     `study` is a path, a packaged name or a dict, and `overrides` are `key=value` texts as on the
     command line. `out` is a path or an fsspec URL, by default results/NAME.zarr. `client` is a Dask
     client to use in place of the study's `cluster`; it is left open. `redo` names estimators to
-    recompute, and `overwrite` starts again.
+    recompute, `keep` those whose code was edited without changing a result, and `overwrite`
+    starts again.
     """
-    loaded, name = Study.load(study, _listed(overrides)), study_name(study)
+    loaded, name = Study.load(study, listed(overrides)), study_name(study)
     address = Address.of(default_out(study) if out is None else out)
     with naming(study):
-        with under("cluster"):
-            cluster = Cluster.resolve(loaded.cluster) if client is None else Borrowed.of(client)
+        cluster = cluster_of(loaded, client)
         cube = execute(
-            loaded, name, address, cluster, progress or Progress(), _listed(redo), overwrite
+            loaded,
+            name,
+            address,
+            cluster,
+            progress or Progress(),
+            listed(redo),
+            overwrite,
+            listed(keep),
         )
     return _asked_for(loaded, cube)
+
+
+def cluster_of(study: Study, client: Any) -> Cluster:
+    with under("cluster"):
+        return Cluster.resolve(study.cluster) if client is None else Borrowed.of(client)
 
 
 def default_out(study: Source) -> Path:
     return Path("results", f"{study_name(study)}.zarr")
 
 
-def _listed(texts: str | Iterable[str]) -> list[str]:
+def listed(texts: str | Iterable[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _asked_for(study: Study, cube: CubeStore) -> "xr.Dataset":
     from simstudy.cube.reader import dataset
 
-    shape = [len(labels) for labels in cube.layout.axes.values()]
-    hidden = {layer: np.ones(shape, bool) for layer in study.layers}
-    for position, cell in placed(study, cube.layout).items():
-        for layer in cell.layers:
-            hidden[layer][position] = False
+    cells = placed(study, cube.layout)
+    hidden = hidden_outside(cells, cube.layout)
     result, wanted = dataset(cube.address, hidden), layout_of(study)
     for dim, labels in wanted.labels.items():
         ordered = labels if isinstance(labels[0], str) else sorted(labels)
@@ -77,4 +87,5 @@ def _asked_for(study: Study, cube: CubeStore) -> "xr.Dataset":
     result = result[
         wanted.results + [name for name in result if name in wanted.facts or name == "truth"]
     ]
-    return result.isel(replicate=slice(study.replicates))
+    stops = stops_of(result.attrs, cube.layout)
+    return result.isel(replicate=slice(min(max(stops[at] for at in cells), study.replicates)))

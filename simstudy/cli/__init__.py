@@ -31,7 +31,18 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     run.add_argument("--out", metavar="CUBE", help="by default results/NAME.zarr")
     run.add_argument("--no-report", action="store_true", help="write only the cube")
     run.add_argument(
-        "--redo", action="append", default=[], metavar="ESTIMATOR", help="recompute this one"
+        "--redo",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="recompute this estimator or interval",
+    )
+    run.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="its code was edited, but gives the same results",
     )
     run.add_argument("--overwrite", action="store_true", help="delete the cube and start again")
 
@@ -45,6 +56,13 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     replay.add_argument(
         "where", nargs="*", metavar="name=label", help="each axis, replicate, and maybe estimator"
     )
+
+    worst = command("worst", "search an axis for each estimator's worst value", "study")
+    worst.add_argument("--over", metavar="AXIS", required=True, help="a numeric axis of the grid")
+    worst.add_argument("--measure", default="coverage", help="by default coverage")
+    worst.add_argument("--direction", help="what is worst: min, max, abs or ratio")
+    worst.add_argument("--all", action="store_true", help="print each cell and coefficient")
+    worst.add_argument("--out", metavar="FILE", help="the figure; by default under results/")
 
     reproduce = command("reproduce", "rerun a published study and draw its figures")
     reproduce.add_argument("name", metavar="NAME", help="an experiment, or all")

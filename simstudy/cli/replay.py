@@ -25,7 +25,8 @@ def main(arguments: Namespace) -> None:
         where[name] = label
     cube = open_cube(arguments.cube)
     data = replay(cube, **where)
-    fits, truth = data.refit(), data.truth
+    fits = data.refit()
+    truth = next(iter(fits.values()))["truth"] if fits else data.truth.ravel()
     estimates = np.array([truth, *(fit["estimate"] for fit in fits.values())])
     shown = np.arange(len(truth)) if len(truth) <= SHOWN else np.flatnonzero(estimates.any(axis=0))
     rows = [[f"coef {j + 1}", *(f"{x:.6g}" for x in estimates[:, j])] for j in shown[:SHOWN]]
@@ -42,6 +43,9 @@ def main(arguments: Namespace) -> None:
     print_table(["", "truth", *fits], rows)
     if len(truth) > SHOWN:
         print(f"Shown: {len(shown[:SHOWN])} of the {len(shown)} coefficients that are not all 0.")
+    for name, fit in fits.items():
+        for text in filter(None, (fit.get("message"), fit.get("interval_message"))):
+            print(f"\n{name} failed. {text}")
     place = "".join(f"{name}={label!r}, " for name, label in data.labels.items())
     print(f"\nIts data: simstudy.replay({arguments.cube!r}, {place}replicate={data.number})")
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from simstudy import status
 from simstudy.api.run import default_out, run
 from simstudy.engine.progress import progress_bar
 from simstudy.report.files import beside, destination
@@ -42,6 +43,7 @@ def main(arguments: Namespace) -> None:
             arguments.overrides,
             out,
             redo=arguments.redo,
+            keep=arguments.keep,
             overwrite=arguments.overwrite,
             progress=progress,
         )
@@ -63,6 +65,7 @@ def main(arguments: Namespace) -> None:
 
 
 def _print_results(cube: "xr.Dataset") -> None:
+    from simstudy.cli.status import print_failures
     from simstudy.cli.terminal import print_table
     from simstudy.report.glance import glance
     from simstudy.report.tally import Tally
@@ -71,5 +74,8 @@ def _print_results(cube: "xr.Dataset") -> None:
     table = glance(cube, width)
     print(textwrap.fill(table.title, width))
     print_table(table.header, table.rows)
-    for sentence in Tally.of(cube).troubles():
+    tally = Tally.of(cube)
+    for sentence in tally.troubles():
         print(f"\n{textwrap.fill(sentence, width)}")
+    if tally.fits[:, status.FAILED].any() or tally.intervals[:, status.FAILED].any():
+        print_failures(cube, most=3)

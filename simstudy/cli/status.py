@@ -1,6 +1,7 @@
 """`simstudy status`."""
 
 from argparse import Namespace
+from typing import Any
 
 from simstudy import status
 from simstudy.cli.terminal import print_table
@@ -20,6 +21,10 @@ def main(arguments: Namespace) -> None:
     )
     missing = sum(each[status.NOT_RUN] for each in counts.values())
     asked = sum(each.sum() - each[status.NOT_APPLICABLE] for each in counts.values())
+    if not damaged and any(each[status.FAILED] for each in counts.values()):
+        from simstudy.cube.reader import open_cube
+
+        print_failures(open_cube(arguments.cube))
     if damaged:
         print(f"\nDamaged or lost chunks: {damaged}. Running the study again recomputes them.")
     if missing:
@@ -27,3 +32,10 @@ def main(arguments: Namespace) -> None:
         print(f"\n{share}% done. Unless it is running, run the study again to finish it.")
     elif not damaged:
         print("\nComplete.")
+
+
+def print_failures(cube: Any, most: int | None = None) -> None:
+    from simstudy.report.failures import failure_groups
+
+    for name, times, message, command in failure_groups(cube)[:most]:
+        print(f"\n{name} failed {times:,} times: {message}\n  {command}")

@@ -13,15 +13,14 @@ from zarr.storage import StorePath
 
 from simstudy.cube.address import Address
 from simstudy.cube.layout import Layout
-from simstudy.cube.schema import VARIABLES
 
 _FILLS = {"float64": "NaN", "uint8": 0, "int64": 0, "bool": False, "string": ""}
 
 
 def metadata(layout: Layout, name: str) -> dict[str, Any]:
     """An array's zarr.json."""
-    dtype = layout.dtype(name)
-    attributes = {"long_name": VARIABLES[name].meaning} if name in VARIABLES else {}
+    dtype, variables = layout.dtype(name), layout.variables
+    attributes = {"long_name": variables[name].meaning} if name in variables else {}
     if name == "status":
         attributes["coordinates"] = "estimator_kind"
     # Shuffling shrinks a count to nearly nothing, and does little for estimates.

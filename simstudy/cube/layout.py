@@ -1,7 +1,7 @@
 """The shape of a cube, and its division into tiles."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.cube.schema import VARIABLES, Label, Layer
+from simstudy.cube.schema import MESSAGES, VARIABLES, Label, Layer, Variable, returned
 
 # A chunk costs a millisecond however small it is, and a tile is held in memory whole.
 CHUNK_BYTES = 8 << 20
@@ -49,12 +49,19 @@ class Layout:
     # The shapes of chunks, for results and for facts.
     chunks: dict[str, int] = field(default_factory=dict)
     fact_chunks: dict[str, int] = field(default_factory=dict)
+    # Variables that users' estimators add, and whether each is by coefficient.
+    extras: dict[str, bool] = field(default_factory=dict)
+    coef_names: list[str] | None = None
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return VARIABLES | {name: returned(by_coef) for name, by_coef in self.extras.items()}
 
     @cached_property
     def labels(self) -> dict[str, list[Any]]:
         named: dict[str, list[Any]] = {
             "estimator": list(self.estimators),
-            "coef": list(range(1, self.coefs + 1)),
+            "coef": self.coef_names or list(range(1, self.coefs + 1)),
         }
         return self.axes | named | ({"interval": list(self.intervals)} if self.intervals else {})
 
@@ -68,14 +75,14 @@ class Layout:
     def results(self) -> list[str]:
         """The variables that have a value for each replicate."""
         used = {name for layer in self.layers for name in (*self.written(layer), layer.status)}
-        return [name for name in VARIABLES if name in used] + ["truth"] * self.random_truth
+        return [name for name in self.variables if name in used] + ["truth"] * self.random_truth
 
     @property
     def facts(self) -> list[str]:
         """The variables that do not."""
         return [
             name
-            for name in VARIABLES
+            for name in self.variables
             if "replicate" not in self.dims(name) and set(self.dims(name)) <= self.sizes.keys()
         ]
 
@@ -93,10 +100,10 @@ class Layout:
         return self.intervals[layer.interval]
 
     def dims(self, name: str) -> tuple[str, ...]:
-        if name not in VARIABLES:
+        if name not in self.variables:
             return (name if name in self.sizes else "estimator",)
         random = ("replicate",) if name == "truth" and self.random_truth else ()
-        return (*self.axes, *random, *VARIABLES[name].dims)
+        return (*self.axes, *random, *self.variables[name].dims)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self.sizes[dim] for dim in self.dims(name))
@@ -104,17 +111,22 @@ class Layout:
     def chunk_shape(self, name: str) -> tuple[int, ...]:
         if name == "replicate":
             return (min(self.replicates, CHUNK_BYTES // 8),)
-        if name not in VARIABLES:  # a coordinate is written whole, whenever it changes
+        if name not in self.variables:  # a coordinate is written whole, whenever it changes
             return self.shape(name)
         steps = self.chunks if "replicate" in self.dims(name) else self.sizes | self.fact_chunks
         return tuple(steps[dim] for dim in self.dims(name))
 
     def dtype(self, name: str) -> str:
         """As Zarr names it."""
-        if name in VARIABLES:
-            return "uint8" if name.endswith("status") else "float64"
+        if name in self.variables:
+            codes = name in ("status", "interval_status")
+            return "uint8" if codes else "string" if name in MESSAGES else "float64"
         dtype = "int64" if name == "replicate" else self.coordinate(name).dtype.name
         return "string" if dtype == "object" else dtype
+
+    def blank(self, name: str, shape: Sequence[int]) -> np.ndarray:
+        """A variable's values where there is no result."""
+        return np.full(shape, "", object) if name in MESSAGES else np.full(shape, np.nan)
 
     def coordinate(self, name: str) -> np.ndarray:
         kinds = [self.kinds[each] for each in self.estimators]
@@ -139,7 +151,9 @@ class Layout:
             yield from (Tile(box, span) for box in boxes)
 
     def row_bytes(self, layer: Layer) -> int:
-        widths = (self.coefs if "coef" in VARIABLES[v].dims else 1 for v in self.written(layer))
+        widths = (
+            self.coefs if "coef" in self.variables[v].dims else 1 for v in self.written(layer)
+        )
         return 1 + 8 * sum(widths)
 
     def chunked(self) -> "Layout":
@@ -165,6 +179,7 @@ class Layout:
             replicates=max(self.replicates, other.replicates),
             coefs=max(self.coefs, other.coefs),
             kinds=self.kinds | other.kinds,
+            extras=self.extras | other.extras,
             estimators=_unions(self.estimators, other.estimators),
             intervals=_unions(self.intervals, other.intervals),
         )

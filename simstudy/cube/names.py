@@ -26,3 +26,16 @@ MEASURES = frozenset(
     for name in names.split()
     for suffix in ["", *suffixes]
 )
+
+# The measures that need an interval.
+OF_INTERVALS = frozenset(
+    {
+        "coverage",
+        "coverage_selected",
+        "coverage_debiased",
+        "length",
+        "reject_prob",
+        "mean_se",
+        "se_ratio",
+    }
+)

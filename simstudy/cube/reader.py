@@ -1,5 +1,6 @@
 """Opening a cube. Only what a status vouches for is shown; the rest is NaN."""
 
+import json
 import uuid
 from collections.abc import Mapping
 from typing import Any
@@ -10,8 +11,8 @@ import xarray as xr
 
 from simstudy import status
 from simstudy.cube.address import Address, Location
-from simstudy.cube.schema import VARIABLES, Layer
-from simstudy.cube.store import IDENTITY, CubeStore
+from simstudy.cube.schema import MESSAGES, Layer
+from simstudy.cube.store import IDENTITY, CubeStore, stops_of
 from simstudy.cube.tiles import has_result
 from simstudy.errors import RunError
 
@@ -22,10 +23,21 @@ Hidden = Mapping[Layer, np.ndarray]
 class _Vouched:
     """A variable as an array. Dask asks for parts of one chunk at a time."""
 
-    def __init__(self, cube: CubeStore, name: str, hidden: Hidden, identity: bytes | None) -> None:
+    def __init__(
+        self,
+        cube: CubeStore,
+        name: str,
+        hidden: Hidden,
+        identity: bytes | None,
+        stops: np.ndarray | None,
+    ) -> None:
+        self.stops = stops
         self.cube, self.name, self.hidden, self.identity = cube, name, hidden, identity
         self.dims, self.shape = cube.layout.dims(name), cube.layout.shape(name)
-        self.ndim, self.dtype = len(self.shape), np.dtype(cube.layout.dtype(name))
+        self.ndim, self.dtype = (
+            len(self.shape),
+            np.dtype(object if name in MESSAGES else cube.layout.dtype(name)),
+        )
 
     def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
         key = (*key, *[slice(None)] * (self.ndim - len(key)))
@@ -52,14 +64,19 @@ class _Vouched:
         codes = cube.read(layer.status, index[: len(layout.dims(layer.status))], strict=False)
         if layer in self.hidden:
             codes[self.hidden[layer][index[: len(layout.axes)]]] = status.NOT_APPLICABLE
+        if self.stops is not None:
+            stops = self.stops[index[: len(layout.axes)]]
+            stops = stops.reshape(stops.shape + (1,) * (codes.ndim - stops.ndim))
+            past = np.arange(*spans["replicate"].indices(layout.replicates)) >= stops
+            codes[past & ((codes == status.NOT_RUN) | bool(self.hidden))] = status.NOT_APPLICABLE
         if self.name == layer.status:
             return codes
-        done = has_result(codes)
+        done = codes == status.FAILED if self.name in MESSAGES else has_result(codes)
         if not done.any() or self.name not in layout.written(layer):
-            return np.full(shape, np.nan)
+            return layout.blank(self.name, shape)
         values = cube.read(self.name, index)
         if not done.all():
-            values[~done] = np.nan
+            values[~done] = layout.blank(self.name, ())
         return values
 
 
@@ -76,10 +93,23 @@ def open_cube(path: Location) -> xr.Dataset:
 
 
 def dataset(address: Address, hidden: Hidden | None = None) -> xr.Dataset:
+    result = as_stored(address, hidden)
+    unsorted = [
+        name
+        for name in map(str, result.sample_size.dims)
+        if result[name].dtype != object and not result.indexes[name].is_monotonic_increasing
+    ]
+    return result.sortby(unsorted) if unsorted else result
+
+
+def as_stored(address: Address, hidden: Hidden | None = None) -> xr.Dataset:
+    """Replicates past a cell's stop (see `precision`) are not applicable; with `hidden`, even
+    those that another study has run."""
     cube, attributes = CubeStore.open(address)
     layout, variables, identity = cube.layout, {}, address.read(IDENTITY)
+    stops = stops_of(attributes, layout) if json.loads(attributes.get("stops", "[]")) else None
     for name in layout.results:
-        array, dims = _Vouched(cube, name, hidden or {}, identity), layout.dims(name)
+        array, dims = _Vouched(cube, name, hidden or {}, identity, stops), layout.dims(name)
         chunks = [-1 if dim == "coef" else layout.chunks[dim] for dim in dims]
         lazy = dask.array.from_array(
             array,
@@ -88,22 +118,17 @@ def dataset(address: Address, hidden: Hidden | None = None) -> xr.Dataset:
             fancy=False,
             meta=np.empty((0,) * len(dims), array.dtype),
         )
-        variables[name] = (dims, lazy, {"long_name": VARIABLES[name].meaning})
+        variables[name] = (dims, lazy, {"long_name": layout.variables[name].meaning})
     for name in layout.facts:
         values = _blanked(cube.read(name, ..., strict=cube.published), hidden or {})
-        variables[name] = (layout.dims(name), values, {"long_name": VARIABLES[name].meaning})
+        variables[name] = (layout.dims(name), values, {"long_name": layout.variables[name].meaning})
     coords: dict[str, Any] = {dim: layout.coordinate(dim) for dim in layout.labels}
     kinds = layout.coordinate("estimator_kind")
     numbers = xr.Coordinates.from_xindex(_counting(layout.replicates))
     result = xr.Dataset(variables, coords | {"estimator_kind": ("estimator", kinds)}, attributes)
     result = result.assign_coords(numbers)
     result.encoding["source"] = str(address)
-    unsorted = [
-        name
-        for name, labels in layout.axes.items()
-        if not isinstance(labels[0], str) and labels != sorted(labels)
-    ]
-    return result.sortby(unsorted) if unsorted else result
+    return result
 
 
 def _counting(replicates: int) -> Any:

@@ -17,6 +17,10 @@ class Layer(NamedTuple):
     def status(self) -> str:
         return "status" if self.interval is None else "interval_status"
 
+    @property
+    def message(self) -> str:
+        return "message" if self.interval is None else "interval_message"
+
 
 class Variable(NamedTuple):
     dims: tuple[str, ...]
@@ -35,10 +39,12 @@ VARIABLES = {
     "at_grid_end": Variable(_FIT, "1 where a tuning rule chose the last mu of its grid, else 0"),
     "seconds": Variable(_FIT, "seconds per fit, with `timing: true`"),
     "status": Variable(_FIT, "0 not run, 1 ok, 2 not converged, 3 failed, 4 not applicable"),
+    "message": Variable(_FIT, "why a fit failed, where the user's own code is involved"),
     "se": Variable((*_INTERVAL, "coef"), "the interval's standard error"),
     "lower": Variable((*_INTERVAL, "coef"), "the interval's lower end"),
     "upper": Variable((*_INTERVAL, "coef"), "the interval's upper end"),
     "interval_status": Variable(_INTERVAL, "as status"),
+    "interval_message": Variable(_INTERVAL, "as message"),
     # What is known of a cell before any draw. A random `truth` also has `replicate`.
     "truth": Variable(("coef",), "the true coefficients"),
     "sample_size": Variable((), "the design's n"),
@@ -48,4 +54,12 @@ VARIABLES = {
     "ols_sd": Variable(("coef",), "sigma sqrt(inv(Omega)_jj / n)"),
     "nominal": Variable(("interval",), "the interval's level"),
 }
+MESSAGES = ("message", "interval_message")
+
+
+def returned(by_coef: bool) -> Variable:
+    """A further variable, from a user's own estimator."""
+    return Variable((*_FIT, "coef") if by_coef else _FIT, "returned by the user's estimator")
+
+
 NAMES = frozenset({*VARIABLES, *_INTERVAL, "coef", "estimator_kind", "row", "col"})

@@ -15,7 +15,7 @@ import zarr
 from simstudy.cube.address import OWN, Address, Location
 from simstudy.cube.arrays import metadata, open_array
 from simstudy.cube.layout import Layout
-from simstudy.cube.schema import FORMAT, NAMES
+from simstudy.cube.schema import FORMAT, MESSAGES, NAMES
 from simstudy.errors import InputError, RunError
 
 __all__ = ["Address", "CubeStore", "DamagedChunk", "Location"]
@@ -73,7 +73,7 @@ class CubeStore:
     def read(self, name: str, index: Any, strict: bool = True) -> np.ndarray:
         array = self.array(name, strict)
         try:
-            return np.asarray(array[index])
+            return np.asarray(array[index], object if name in MESSAGES else None)
         except (ValueError, RuntimeError) as error:  # from the checksum, and from Blosc
             error.__traceback__ = None  # a cycle through it would keep the caller's arrays alive
             raise DamagedChunk(
@@ -98,7 +98,7 @@ class CubeStore:
 
     def empty(self) -> None:
         """Delete the arrays, the statuses first. Any other file is the user's, and stays."""
-        for name in sorted({*NAMES, *self.layout.axes}, key=lambda each: "status" not in each):
+        for name in sorted({*NAMES, *self.layout.arrays}, key=lambda each: "status" not in each):
             ours = re.compile(rf"{re.escape(name)}/(zarr\.json|c(/\d+)*)")
             self.address.remove(filter(ours.fullmatch, self.address.keys(name)))
             self.address.prune(name)
@@ -137,6 +137,14 @@ class CubeStore:
         group = {"zarr_format": 3, "node_type": "group", "attributes": {**attributes, **own}}
         self.address.update(SPARE, _encoded(group))
         self.address.update(ROOT, _encoded(group | {"consolidated_metadata": arrays}))
+
+
+def stops_of(attributes: Mapping[str, Any], layout: Layout) -> np.ndarray:
+    """For each cell, the number of replicates after which it needs no more."""
+    stops = np.full([len(labels) for labels in layout.axes.values()], layout.replicates)
+    for *position, count in json.loads(attributes.get("stops", "[]")):
+        stops[tuple(position)] = count
+    return stops
 
 
 def _encoded(document: dict[str, Any]) -> bytes:

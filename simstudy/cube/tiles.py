@@ -16,7 +16,8 @@ from simstudy.cube.schema import Layer
 from simstudy.cube.store import CubeStore, DamagedChunk
 
 # Variables in which every result has a number.
-ALWAYS = ("estimate", "intercept", "model_error", "kkt", "truth", "lower", "upper")
+ALWAYS = ("estimate", "intercept", "model_error", "truth")
+UNLESS_OWN = ("kkt", "lower", "upper")
 
 
 class Parcel(NamedTuple):
@@ -43,10 +44,10 @@ def write(cube: CubeStore, tile: Tile, parcels: Iterable[Parcel]) -> None:
         for name in cube.layout.written(layer):
             if codes.any():
                 values = cube.read(name, cube.layout.index(name, tile, layer))
-                values[codes == status.NOT_RUN] = np.nan
+                values[codes == status.NOT_RUN] = cube.layout.blank(name, ())
             else:
                 coefs = (cube.layout.coefs,) if "coef" in cube.layout.dims(name) else ()
-                values = np.full((*tile.shape, *coefs), np.nan)
+                values = cube.layout.blank(name, (*tile.shape, *coefs))
             _put(cube, name, tile, layer, values, group)
         _put(cube, layer.status, tile, layer, codes, group)
 
@@ -71,11 +72,12 @@ def verified(cube: CubeStore, tile: Tile, layer: Layer) -> np.ndarray:
     codes, layout = statuses(cube, tile, layer), cube.layout
     if not codes.any():
         return codes
-    done = has_result(codes)
+    done, own = has_result(codes), layer.interval == "own" or layer.message in layout.written(layer)
+    numbered = ALWAYS if own else ALWAYS + UNLESS_OWN
     for name in layout.written(layer) + ["truth"] * layout.random_truth:
         values = cube.read(name, layout.index(name, tile, layer))
         # After a power cut, a chunk can be whole and yet older than its status.
-        if name in ALWAYS and np.isnan(values.reshape(*done.shape, -1)[..., 0][done]).any():
+        if name in numbered and np.isnan(values.reshape(*done.shape, -1)[..., 0][done]).any():
             raise DamagedChunk(f"{cube.address}: `{name}` is older than its status")
     return codes
 
@@ -107,7 +109,9 @@ def pad(cube: CubeStore, tile: Tile, layer: Layer, old: Layout) -> None:
             lacking[name] = (further,)
     if lacking and statuses(cube, tile, layer).any():
         for name, coefs in lacking.items():
-            cube.array(name)[*layout.index(name, tile, layer), *coefs] = np.nan
+            cube.array(name)[*layout.index(name, tile, layer), *coefs] = layout.blank(
+                name, ()
+            ).item()
 
 
 def forget(cube: CubeStore, tile: Tile, layer: Layer, cells: Iterable[tuple[int, ...]]) -> None:

@@ -13,6 +13,7 @@ class Design(Component):
     family = "design"
     default_kind = "linear"
     home = "simstudy.designs.kinds"
+    own = "simstudy.designs.own:OwnDesign"
 
     @classmethod
     def offer_names(cls, written: Mapping[str, Any], scope: Scope) -> None:

@@ -40,6 +40,8 @@ class Given(Sample):
     That keeps a large mean out of the sums of squares; `intercept` moves the fit back.
     """
 
+    known_sigma: float | None = None
+
     def __init__(
         self,
         x: Floats,
@@ -70,6 +72,15 @@ class Given(Sample):
         columns = np.ones((1, self.p + 1, self.n))
         columns[0, : self.p] = self._x.T
         return Rows(columns, (self._y - self._x @ self.origin[0])[None])
+
+    def parts(self, b: int) -> tuple[Any, ...]:
+        return self._x + self.centre[0], self._y + self.centre[1]
+
+    @property
+    def sigma(self) -> float:
+        if self.known_sigma is None:
+            raise InputError("this fit needs the noise's true sd; pass sigma=")
+        return self.known_sigma
 
     @property
     def truth(self) -> Floats:

@@ -6,7 +6,7 @@ from simstudy import status
 from simstudy.cube import tiles
 from simstudy.cube.address import Address
 from simstudy.cube.schema import Layer
-from simstudy.cube.store import CubeStore, DamagedChunk
+from simstudy.cube.store import CubeStore, DamagedChunk, stops_of
 from simstudy.engine.missing import placed
 from simstudy.study.stored import stored_studies
 
@@ -22,6 +22,8 @@ def census(address: Address) -> tuple[dict[Layer, np.ndarray], int]:
         for position, cell in placed(study, layout).items():
             for layer in cell.layers:
                 asked[layer][position] = max(asked[layer][position], study.replicates)
+    stops = stops_of(attributes, layout)
+    asked = {layer: np.asarray(np.minimum(each, stops)) for layer, each in asked.items()}
     counts, damaged = {layer: np.zeros(len(status.NAMES), int) for layer in layout.layers}, 0
     for name in layout.facts:
         try:

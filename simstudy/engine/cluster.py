@@ -23,6 +23,11 @@ class Cluster(Component):
         """Whether the workers load the kernels that this process compiles."""
         return False
 
+    @property
+    def guards(self) -> bool:
+        """Whether users' code stays out of this process, which it could crash."""
+        return True
+
     def check(self) -> None:
         """Raise InputError if this cannot be used. Nothing has been written yet."""
 

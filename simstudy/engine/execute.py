@@ -3,20 +3,22 @@
 import errno
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from simstudy.cube.address import Address, Folder
 from simstudy.cube.lock import sole_writer
 from simstudy.cube.store import CubeStore
-from simstudy.engine import missing
+from simstudy.engine import missing, precision
 from simstudy.engine.cluster import Cluster
 from simstudy.engine.dispatch import SHORT, Dispatcher
+from simstudy.engine.guard import guarding
 from simstudy.engine.pilot import require_disk
 from simstudy.engine.pool import InlinePool
-from simstudy.engine.prepare import prepare, require_place
+from simstudy.engine.prepare import prepare, record_stops, require_place
 from simstudy.engine.progress import Progress
-from simstudy.engine.tasks import Stretch, compute, one_thread
+from simstudy.engine.tasks import Stretch, Unforeseen, guarded, one_thread
+from simstudy.engine.trial import try_own_code
 from simstudy.errors import RunError, under
 from simstudy.study.study import Study
 
@@ -29,28 +31,55 @@ def execute(
     progress: Progress,
     redo: Collection[str] = (),
     overwrite: bool = False,
+    keep: Collection[str] = (),
+    tried: bool = False,  # whether the caller has already tried the user's code
 ) -> CubeStore:
-    require_place(study, address, redo)
-    if isinstance(address, Folder):
+    stored = require_place(study, address, redo, keep)
+    if isinstance(address, Folder) and not study.precision:
         require_disk(study, address)
     with under("cluster"):
         cluster.check()
-    with _explaining_full_disk(address), sole_writer(address, progress.note) as permitted:
-        cube, earlier = prepare(study, name, permitted, redo, overwrite)
-        progress.expect(missing.units(study))
-        work = missing.survey(study, earlier, cube, progress.found)
-        dispatcher = Dispatcher(study, cube, work, progress.done)
-        if dispatcher.finished:
-            return cube
-        with announcing_compilation(progress):
-            _head_start(dispatcher, progress, cluster.head_start)
-            if not dispatcher.finished:
-                if cluster.shares_kernels:
-                    _compile(study)
-                with cluster.start(cube, progress) as pool:
-                    while not dispatcher.finished:
-                        dispatcher.step(pool)
-    return cube
+    with guarding(cluster.guards), _explaining_full_disk(address):
+        if not tried:
+            with one_thread():
+                try_own_code(study, [] if overwrite else stored, redo)
+        while True:
+            try:
+                with sole_writer(address, progress.note) as permitted:
+                    cube, earlier = prepare(study, name, permitted, redo, overwrite, keep)
+                    _fill(study, earlier, cube, cluster, progress)
+                return cube
+            except Unforeseen as found:  # the cube grows by what a user's estimator now returns
+                study.learn(*found.args)
+                redo, overwrite, progress.stored = (), False, -progress.computed
+                progress.total = 0
+
+
+def _fill(
+    study: Study, earlier: list[Study], cube: CubeStore, cluster: Cluster, progress: Progress
+) -> None:
+    cells, pool, done = missing.placed(study, cube.layout), None, 0
+    with ExitStack() as stack:
+        for count in precision.rounds(study):
+            progress.expect((count - done) * sum(len(cell.layers) for cell in cells.values()))
+            work = missing.survey(study, earlier, cube, progress.found, cells, range(done, count))
+            dispatcher = Dispatcher(study, cube, work, progress.done)
+            if pool is None and not dispatcher.finished:
+                with announcing_compilation(progress):
+                    _head_start(dispatcher, progress, cluster.head_start)
+                    if cluster.shares_kernels and not dispatcher.finished:
+                        _compile(study)
+                if not dispatcher.finished:
+                    stack.enter_context(announcing_compilation(progress))
+                    pool = stack.enter_context(cluster.start(cube, progress))
+            while pool and not dispatcher.finished:
+                dispatcher.step(pool)
+            if count < study.replicates:
+                stopped = precision.precise(study, cube, cells, count)
+                record_stops(cube, stopped, count)
+                cells, done = {at: cell for at, cell in cells.items() if at not in stopped}, count
+            if not cells:
+                return
 
 
 @contextmanager
@@ -83,13 +112,13 @@ def _compile(study: Study) -> None:
     """Fit one replicate of each sort of cell, so that the workers do not each compile."""
     seen = set()
     for cell in study.cells.values():
-        if cell.design is not None:
+        if cell.design is not None and not cell.own:  # a user's fit may take an hour
             sample = cell.design.draw(study.seed, 0, 1)
             sort = type(sample), sample.wide, *cell.layers, *map(type, cell.estimators.values())
             if sort not in seen:
                 seen.add(sort)
                 with one_thread():
-                    compute(Stretch((), cell, tuple(cell.layers), 0, 1), study.seed)
+                    guarded(Stretch((), cell, tuple(cell.layers), 0, 1), study.seed)
 
 
 @contextmanager
@@ -97,11 +126,10 @@ def announcing_compilation(progress: Progress) -> Iterator[None]:
     from numba.core import event
 
     class Listener(event.Listener):
-        said = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
+        def on_start(self, started: Any) -> None:
+            ours = started.data["dispatcher"].py_func.__module__.startswith("simstudy.solvers")
+            if ours and not progress.compiled:
+                progress.compiled = True
                 progress.note("Compiling kernels. This takes under a minute, once per install.")
 
         def on_end(self, _: Any) -> None:

@@ -16,6 +16,8 @@ from simstudy.engine.tasks import Stretch
 from simstudy.study.cell import Cell
 from simstudy.study.study import Study
 
+Position = tuple[int, ...]
+
 _NOT_APPLICABLE = np.array([status.NOT_APPLICABLE], np.uint8)
 
 
@@ -26,7 +28,7 @@ class TileWork:
     parcels: list[Parcel] = field(default_factory=list)  # computed, and not yet stored
 
 
-def placed(study: Study, layout: Layout) -> dict[tuple[int, ...], Cell]:
+def placed(study: Study, layout: Layout) -> dict[Position, Cell]:
     """A study's cells by their position in a cube."""
     columns = [
         (list(study.axes).index(name), {label: i for i, label in enumerate(labels)})
@@ -38,11 +40,17 @@ def placed(study: Study, layout: Layout) -> dict[tuple[int, ...], Cell]:
     }
 
 
-def units(study: Study) -> int:
-    return study.replicates * sum(len(cell.layers) for cell in study.cells.values())
+def hidden_outside(cells: dict[Position, Cell], layout: Layout) -> dict[Layer, np.ndarray]:
+    """For each layer, the cells that are not among these or do not have it."""
+    shape = [len(labels) for labels in layout.axes.values()]
+    hidden = {layer: np.ones(shape, bool) for layer in layout.layers}
+    for position, cell in cells.items():
+        for layer in cell.layers:
+            hidden[layer][position] = False
+    return hidden
 
 
-def asked_for(studies: list[Study], layout: Layout) -> set[tuple[tuple[int, ...], Layer]]:
+def asked_for(studies: list[Study], layout: Layout) -> set[tuple[Position, Layer]]:
     return {
         (position, layer)
         for study in studies
@@ -52,26 +60,32 @@ def asked_for(studies: list[Study], layout: Layout) -> set[tuple[tuple[int, ...]
 
 
 def survey(
-    study: Study, earlier: list[Study], cube: CubeStore, found: Callable[[int], None]
+    study: Study,
+    earlier: list[Study],
+    cube: CubeStore,
+    found: Callable[[int], None],
+    cells: dict[Position, Cell],
+    replicates: range,
 ) -> Iterator[TileWork]:
     """Go through the tiles as they are needed. `found` hears of the units that are done.
 
     `earlier` are the studies that the cube held before this run; a new cube has none.
     """
-    cells, others = placed(study, cube.layout), asked_for(earlier, cube.layout)
-    for tile in cube.layout.tiles(study.replicates):
+    others = asked_for(earlier, cube.layout)
+    for tile in cube.layout.tiles(replicates.stop):
         here = {position: cells[position] for position in tile.positions() if position in cells}
-        if not here:
+        if not here or tile.replicates.stop <= replicates.start:
             continue
         if earlier:
             codes = _sound_statuses(cube, tile, study.layers)
         else:
             codes = dict.fromkeys(study.layers, np.zeros(tile.shape, np.uint8))
-        work, first = TileWork(tile), tile.replicates.start
-        count = min(tile.replicates.stop, study.replicates) - first
+        work, first = TileWork(tile), max(tile.replicates.start, replicates.start)
+        count = min(tile.replicates.stop, replicates.stop) - first
         for position, cell in here.items():
             absent = {
-                layer: each[tile.inside(position)][:count] == status.NOT_RUN
+                layer: each[tile.inside(position)][first - tile.replicates.start :][:count]
+                == status.NOT_RUN
                 for layer, each in codes.items()
             }
             layers = cell.layers

@@ -14,12 +14,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from simstudy.engine.guard import ONE_THREAD
 from simstudy.engine.pool import Supplier
 from simstudy.errors import RunError
 
 # Deaths in a row, for each worker, with no task finished in between.
 MAX_DEATHS = 3
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class WorkerProcesses(Supplier):

@@ -12,13 +12,14 @@ class Progress:
 
     def __init__(self) -> None:
         self.total = self.stored = self.computed = 0
+        self.compiled = False
 
     @property
     def left(self) -> int:
         return self.total - self.stored - self.computed
 
     def expect(self, units: int) -> None:
-        self.total = units
+        self.total += units
         self.show()
 
     def found(self, units: int) -> None:

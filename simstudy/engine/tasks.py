@@ -14,8 +14,10 @@ from simstudy.cube.layout import Tile
 from simstudy.cube.schema import Layer
 from simstudy.cube.store import CubeStore
 from simstudy.cube.tiles import Parcel
+from simstudy.engine.guard import GUARD
 from simstudy.estimators.estimator import Values
 from simstudy.estimators.setting import Setting
+from simstudy.own.calls import messages
 from simstudy.study.cell import Cell
 
 # A block is as large as these allow: Python's share of the time falls with its size.
@@ -80,7 +82,9 @@ def perform(task: Task) -> Receipt:
                 left.append(stretch.part(count))
                 stretch = stretch.part(0, count)
             before = time.perf_counter()
-            parcels += compute(stretch, task.seed, task.timing)
+            computed = guarded(stretch, task.seed, task.timing)
+            unforeseen(stretch, computed)
+            parcels += computed
             _pace[_shape(stretch)] = (time.perf_counter() - before) / len(stretch)
             units += stretch.units
     seconds = time.perf_counter() - started
@@ -106,16 +110,37 @@ _pace: dict[tuple[Any, ...], float] = {}
 def _shape(stretch: Stretch) -> tuple[Any, ...]:
     assert stretch.cell.design is not None
     kinds = (type(each) for each in stretch.cell.estimators.values())
-    return stretch.cell.design.footprint(), stretch.layers, *kinds
+    # Any option of a user's function may change its cost.
+    own = ((each.code, each.options) for each in stretch.cell.own)
+    return stretch.cell.design.footprint(), stretch.layers, *kinds, *own
 
 
 def _block_size(stretch: Stretch) -> int:
     design, estimators = stretch.cell.design, stretch.cell.estimators
     assert design is not None
     setting = Setting.of(design)
-    numbers = design.footprint() + max(each.footprint(setting) for each in estimators.values())
+    parts: list[Any] = [*estimators.values(), *stretch.cell.intervals.values()]
+    numbers = design.footprint() + max(each.footprint(setting) for each in parts)
     seconds = _pace.get(_shape(stretch), BLOCK_SECONDS)
     return max(min(BLOCK_NUMBERS // numbers, BLOCK_REPLICATES, int(BLOCK_SECONDS / seconds)), 1)
+
+
+class Unforeseen(Exception):
+    """An estimator's name, and what it returned that the cube has no place for."""
+
+
+def unforeseen(stretch: Stretch, parcels: list[Parcel]) -> None:
+    for _, (name, interval), _, _, values in parcels:
+        if interval is None and (found := stretch.cell.estimators[name].unforeseen(values)):
+            raise Unforeseen(name, found)
+
+
+def guarded(stretch: Stretch, seed: int, timing: bool = False) -> list[Parcel]:
+    """`compute`, out of harm's way if it calls the user's code."""
+    if not stretch.cell.own:
+        return compute(stretch, seed, timing)
+    timed = any(each.timeout for each in stretch.cell.own)
+    return GUARD.call(compute, stretch, seed, timing, timed=timed)
 
 
 @np.errstate(all="ignore")  # what overflows is marked as failed
@@ -124,6 +149,7 @@ def compute(stretch: Stretch, seed: int, timing: bool = False) -> list[Parcel]:
     cell, parcels, estimates = stretch.cell, [], dict(stretch.estimates)
     assert cell.design is not None
     sample = cell.design.draw(seed, stretch.first, len(stretch))
+    sample.seed, sample.first = seed, stretch.first
     if timing:
         sample.prepare()
     for layer in stretch.layers:
@@ -137,13 +163,16 @@ def compute(stretch: Stretch, seed: int, timing: bool = False) -> list[Parcel]:
             estimate = estimates[layer.estimator] = values["estimate"]
             values["model_error"] = sample.model_errors(estimate[..., None])[:, 0]
             values["status"][~np.isfinite(values["model_error"])] = status.FAILED
+            if sample.failures:
+                values["status"][list(sample.failures)] = status.FAILED
+                own = {b: text for b, text in enumerate(values.get("message", ())) if text}
+                drawn = {b: f"in the design: {text}" for b, text in sample.failures.items()}
+                values["message"] = messages(len(stretch), own | drawn)
             estimate[values["status"] == status.FAILED] = np.nan
             values["truth"] = sample.truth
         else:
             estimate = estimates[layer.estimator]
             values = cell.intervals[layer].around(estimate, estimator, sample)
-            failed = np.isnan(values["lower"][:, 0]) & (values["interval_status"] == status.OK)
-            failed |= np.isnan(estimate[:, 0])
-            values["interval_status"] = np.where(failed, status.FAILED, values["interval_status"])
+            values["interval_status"][np.isnan(estimate[:, 0])] = status.FAILED
         parcels.append(Parcel(stretch.position, layer, stretch.first, stretch.stop, values))
     return parcels

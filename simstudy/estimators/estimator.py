@@ -4,7 +4,10 @@ import numpy as np
 
 from simstudy.components import Component
 from simstudy.designs.sample import Sample
+from simstudy.estimators.penalties import Penalty
+from simstudy.estimators.problem import Problem
 from simstudy.estimators.setting import Setting
+from simstudy.solvers.arrays import Floats
 
 # Variables of the cube, each with a replicate on its first axis.
 Values = dict[str, np.ndarray]
@@ -13,6 +16,7 @@ Values = dict[str, np.ndarray]
 class Estimator(Component):
     family = "estimator"
     home = "simstudy.estimators.kinds"
+    own = "simstudy.estimators.own:OwnEstimator"
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -31,4 +35,12 @@ class Estimator(Component):
         return 4 * setting.p + 16
 
     def fit(self, sample: Sample) -> Values:
+        raise NotImplementedError
+
+    def unforeseen(self, values: Values) -> dict[str, bool]:
+        """What `fit` returned that it was not known to, and whether each is by coefficient."""
+        return {}
+
+    def as_pilot(self, sample: Sample, problem: Problem) -> tuple[Floats, Penalty]:
+        """The estimate on the problem's scale, and a penalty that knows how the fits went."""
         raise NotImplementedError

@@ -28,7 +28,7 @@ def scored(folds: Iterator[Fold], count: int, whole: Penalty, grids: Floats) -> 
     prunes = isinstance(whole, Folded) and whole.problem.p >= MIN_COLUMNS and count <= MAX_FOLDS
     for fold, test in islice(folds, 1 if prunes else count):
         paths = fold.paths(grids)
-        squares = fold.problem.squared_errors(paths, test)
+        squares = fold.squared_errors(paths, test)
         yield fold, test, squares
     if not prunes:
         return
@@ -37,7 +37,7 @@ def scored(folds: Iterator[Fold], count: int, whole: Penalty, grids: Floats) -> 
 
     def up_to(fold: Penalty, test: Sample, lasts: Ints) -> Floats:
         assert isinstance(fold, Folded)
-        return fold.problem.squared_errors(fold.paths_to(grids, lasts), test)
+        return fold.squared_errors(fold.paths_to(grids, lasts), test)
 
     # The total to beat comes from the start of the grid, where models are small and cheap.
     cheap = np.maximum((sizes > sizes.max(axis=1, keepdims=True) / 4).argmax(axis=1) - 1, 0)

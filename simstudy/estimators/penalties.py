@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from simstudy import solvers
+from simstudy.designs.sample import Sample
 from simstudy.estimators.problem import Problem
 from simstudy.solvers.arrays import WIDTH, Flags, Floats, Ints, aligned, indices, padded
 
@@ -37,6 +38,12 @@ class Penalty:
             self.weights = np.ones((1, self.problem.p))
         # Whether every solve so far has ended as it should.
         self.converged: Flags = np.ones(self.problem.count, bool)
+        self.failures: dict[int, str] = {}  # of users' own code
+
+    def absorb(self, other: "Penalty") -> None:
+        """Take on the faults of a fold or a pilot."""
+        self.converged &= other.converged
+        self.failures = other.failures | self.failures
 
     def first_level(self) -> Floats:
         """Where a default grid starts."""
@@ -53,6 +60,9 @@ class Penalty:
     def on_path(self, grids: Floats, chosen: Ints) -> Floats:
         """The solution at one point of each replicate's path."""
         return self.solve(levels_at(grids, chosen))
+
+    def squared_errors(self, paths: Floats, test: Sample) -> Floats:
+        return self.problem.squared_errors(paths, test)
 
     def degrees_of_freedom(self, paths: Floats, grids: Floats) -> Floats:
         return np.count_nonzero(paths, axis=1).astype(float)

@@ -6,6 +6,7 @@ from simstudy.designs import drawn
 from simstudy.designs.design import Design
 from simstudy.designs.kinds.linear import Linear
 from simstudy.designs.levels import SLICES
+from simstudy.designs.own import OwnDesign
 from simstudy.designs.sample import Folds
 from simstudy.errors import InputError
 
@@ -14,14 +15,34 @@ from simstudy.errors import InputError
 class Setting:
     n: int
     p: int
-    design: Linear | None = None  # none for a single data set
+    design: Linear | None = None  # none for a single data set, or for a user's design
     in_fold: bool = False
+    own: OwnDesign | None = None
 
     @staticmethod
     def of(design: Design) -> "Setting":
+        if isinstance(design, OwnDesign):
+            return Setting(design.shape.rows or design.n or 0, design.p, own=design)
         if not isinstance(design, Linear):
             raise InputError(f"this kind fits a linear design, not {design.kind!r}")
         return Setting(design.n, design.p, design)
+
+    @property
+    def parts(self) -> int:
+        """How many arguments the data are to a user's function."""
+        return self.own.shape.parts if self.own else 2
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The data that such a function may ask for by name."""
+        return tuple(self.own.shape.named) if self.own else ()
+
+    def require_regression(self, what: str) -> None:
+        if self.own and not self.own.shape.rows:
+            raise InputError(
+                f"{what} needs X and y, with a column of X for each entry of the truth, and "
+                f"{self.own.code.reference} returns other data; use a function of your own"
+            )
 
     def training(self, n: int) -> "Setting":
         return replace(self, n=n, in_fold=True)
@@ -39,18 +60,22 @@ class Setting:
         return self.in_fold or not isinstance(folds, int) or SLICES % folds != 0
 
     def require_rows(self, reason: str) -> None:
-        drawn.require_rows(self.n, self.p, reason)
+        if self.design:
+            drawn.require_rows(self.n, self.p, reason)
 
     def require_sample(self, n: int | None) -> None:
         if self.design and n:
             self.design.x.check(n, self.p)
             self.design.check_size(n)
 
+    def rows_footprint(self) -> int:
+        return 3 * self.design.numbers(self.n, True) if self.design else 0
+
     def split_footprint(self, folds: Folds) -> int:
         if self.design is None:
             return 0
         if self.reads_rows(folds):
-            return 3 * self.design.numbers(self.n, True)
+            return self.rows_footprint()
         if drawn.needs_rows(self.design.noise, self.design.n, self.p):
             return 2 * self.design.numbers(self.n, False)
         return 2 * SLICES * self.design.numbers(self.n, False)

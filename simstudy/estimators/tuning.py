@@ -135,7 +135,7 @@ class CrossValidation(Rule):
         count = self.folds if isinstance(self.folds, int) else max(self.folds) + 1
         folds = ((penalize(training), test) for training, test in sample.split(self.folds))
         for fold, test, squares in scored(folds, count, penalty, grids):
-            penalty.converged &= fold.converged
+            penalty.absorb(fold)
             total = total + squares
             if self.rule == "1se":
                 fold_means.append(squares / test.n)
@@ -159,7 +159,7 @@ class Information(Rule):
         df = penalty.degrees_of_freedom(paths, grids)[:, :points]
         # A perfect fit leaves only rounding, which must not decide the choice.
         floor = (1e-13 * problem.scale[:, None]) ** 2 + 1e-300
-        mean_square = np.maximum(problem.squared_errors(paths, sample)[:, :points] / n, floor)
+        mean_square = np.maximum(penalty.squared_errors(paths, sample)[:, :points] / n, floor)
         with np.errstate(divide="ignore"):
             scores = self.score(mean_square, df + problem.intercept, n)
         return np.where(df > n / 2, np.inf, scores) if problem.residual_df < 1 else scores
@@ -211,7 +211,7 @@ class Validation(Rule):
         return super().footprint(setting) + setting.sample_footprint(self.n)
 
     def criteria(self, sample: Sample, penalty: Penalty, grids: Floats) -> Floats:
-        return penalty.problem.squared_errors(penalty.paths(grids), sample.validation(self.n))
+        return penalty.squared_errors(penalty.paths(grids), sample.validation(self.n))
 
 
 class Best(Rule):

@@ -1,5 +1,7 @@
 """What the engine asks of any interval."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from simstudy import status
@@ -13,6 +15,7 @@ from simstudy.solvers.arrays import Flags, Floats
 class Interval(Component):
     family = "interval"
     home = "simstudy.intervals.kinds"
+    own = "simstudy.intervals.own:OwnInterval"
     level: Fraction = 0.95
 
     @property
@@ -22,6 +25,10 @@ class Interval(Component):
 
     def check(self, setting: Setting, estimator: Estimator) -> None:
         """Raise InputError, with the cure, if the interval does not apply."""
+
+    def footprint(self, setting: Setting) -> int:
+        """About how many numbers one replicate takes; it sets the size of a block."""
+        return 4 * setting.p
 
     def around(self, estimate: Floats, estimator: Estimator, sample: Sample) -> Values:
         raise NotImplementedError
@@ -34,10 +41,25 @@ def centred(
     applies: Flags | bool = True,
 ) -> Values:
     """The variables of the interval estimate +- half_length."""
-    codes = np.where(applies, np.uint8(status.OK), np.uint8(status.NOT_APPLICABLE))
+    lower = estimate - half_length
+    codes = np.where(np.isnan(lower[:, 0]), np.uint8(status.FAILED), np.uint8(status.OK))
     return {
         "se": np.broadcast_to(se, estimate.shape),
-        "lower": estimate - half_length,
+        "lower": lower,
         "upper": estimate + half_length,
-        "interval_status": np.broadcast_to(codes, len(estimate)),
+        "interval_status": np.where(applies, codes, np.uint8(status.NOT_APPLICABLE)),
+    }
+
+
+def reported(estimate: Floats, found: Values, level: float) -> Values:
+    """The variables of an interval from a user's function: its ends, or else its `se`."""
+    se, lower, upper = (
+        found.get(name, np.full(estimate.shape, np.nan)) for name in ("se", "lower", "upper")
+    )
+    half, no_ends = NormalDist().inv_cdf((1 + level) / 2) * se, np.isnan(lower) & np.isnan(upper)
+    return {
+        "se": se,
+        "lower": np.where(no_ends, estimate - half, lower),
+        "upper": np.where(no_ends, estimate + half, upper),
+        "interval_status": np.full(len(estimate), status.OK, np.uint8),
     }

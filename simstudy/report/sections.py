@@ -12,11 +12,11 @@ from simstudy import plot, status
 from simstudy.measures import available, summarize
 from simstudy.plot.arrangement import arrange, borderline, shrunk, varying
 from simstudy.plot.labels import axes_of, labels_of
-from simstudy.report import regimes
+from simstudy.report import failures, regimes
 from simstudy.report.findings import findings, has
 from simstudy.report.numbers import counted, entry_at
 from simstudy.report.page import Block, Bullets, Code, Picture, Section, Table
-from simstudy.report.tables import EXPLANATION, MAIN, MainTable
+from simstudy.report.tables import EXPLANATION, MAIN, MainTable, further_measures
 from simstudy.report.tally import Tally, listed
 
 _MEASURES = (
@@ -27,7 +27,7 @@ _MEASURES = (
 _UNUSED = ("se", "intercept", "kkt", "seconds")
 # A cube up to this size is read once, not once for each figure.
 _HELD_BYTES = 200 << 20
-_MAX_ROWS, _MAX_INTERVALS, _MAX_ESTIMATORS = 1000, 3, 20
+_MAX_ROWS, _MAX_INTERVALS, _MAX_ESTIMATORS, _MAX_FURTHER = 1000, 3, 20, 6
 _NOUNS = {"estimator": "estimator", "coef": "coefficient", "replicate": "replicate"}
 _BANDS = "Bands and bars are 95% Monte-Carlo intervals."
 
@@ -38,7 +38,8 @@ class Report:
     def __init__(self, cube: xr.Dataset) -> None:
         cube = cube.drop_vars(_UNUSED, errors="ignore")
         self.cube = cube.compute() if cube.nbytes <= _HELD_BYTES else cube
-        wanted = [name for name in available(cube) if name in _MEASURES]
+        self.further = further_measures(cube)
+        wanted = [name for name in available(cube) if name in _MEASURES] + self.further
         self.summary = summarize(self.cube, wanted, quantiles=(0.25, 0.5, 0.75))
         self.tally = Tally.of(self.cube)
         self.drawn = self.cube.isel(estimator=slice(_MAX_ESTIMATORS), missing_dims="ignore")
@@ -67,6 +68,7 @@ class Report:
                 "Non-normality": self._normality(),
                 "Selection": self._selection(),
                 "Tuning": self._tuning(),
+                "Further numbers": self._further(),
                 "Table": self._table(),
             }
         parts |= {"Fits": self._fits(), "Provenance": self._provenance(command)}
@@ -190,12 +192,20 @@ class Report:
                 "consistent tuning does not.",
             )
 
+    def _further(self) -> Iterator[Block]:
+        names = [name for name in self.further if has(self.summary, name)]
+        for name in [name for name in names if self.summary[name].size > 1][:_MAX_FURTHER]:
+            figure = plot.curves(self.drawn, name, summary=self.summary)
+            yield Picture(figure, f"The mean of {name}. {_BANDS}")
+        if names:
+            yield f"The table below has the means of {listed(names)}."
+
     def _table(self) -> Iterator[Block]:
         bias = self.summary["bias"]
         sizes = {str(dim): size for dim, size in bias.sizes.items() if dim != "estimator"}
         most = max(_MAX_ROWS // bias.sizes.get("estimator", 1), 1)
         plan = arrange(self.cube, borderline(self.cube, bias.notnull()), shrunk(sizes, most))
-        table = MainTable(plan.of(self.summary))
+        table = MainTable(plan.of(self.summary), [*MAIN, *self.further])
         notes = [*plan.notes, "The CSV and LaTeX tables have every row."] if plan.notes else []
         caption = " ".join(["The main measures, on the scale of theta.", table.caption, *notes])
         yield Table(table.header, list(table.rows()), caption, len(table.labels))
@@ -216,8 +226,16 @@ class Report:
             ["estimator", *(status.NAMES[code] for code in order)],
             rows,
             "What became of the fits. The measures use those that are ok or not converged; one "
-            "that is not applicable is in a cell that the study skips.",
+            "that is not applicable is in a cell that the study skips, or past the replicate "
+            "at which a cell reached its precision.",
         )
+        failed = (
+            self.tally.fits[:, status.FAILED].any() or self.tally.intervals[:, status.FAILED].any()
+        )
+        if failed and (groups := failures.failure_groups(self.cube)):
+            rows = [[name, f"{times:,}", *rest] for name, times, *rest in groups]
+            caption = "Why they failed. The command shows one such failure, with its traceback."
+            yield Table(failures.HEADER, rows, caption, labels=len(failures.HEADER))
 
     def _provenance(self, command: str) -> Iterator[Block]:
         attrs, source = self.cube.attrs, self.cube.encoding.get("source", f"{self.title}.zarr")
@@ -244,8 +262,11 @@ class Report:
 
 
 def _yaml(study: dict[str, object]) -> Code:
+    study = {key: value for key, value in study.items() if key not in ("inputs", "folder")}
     given = {
-        key: value for key, value in study.items() if value not in (None, {}) and value is not False
+        key: value
+        for key, value in study.items()
+        if value not in (None, {}, "") and value is not False
     }
     return Code(
         yaml.safe_dump(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from simstudy.cube.schema import Layer
@@ -13,6 +13,7 @@ from simstudy.estimators.setting import Setting
 from simstudy.expressions import evaluate
 from simstudy.intervals.interval import Interval
 from simstudy.outside import Outside
+from simstudy.own.component import Own, own_parts
 from simstudy.scope import Scope
 
 
@@ -27,6 +28,15 @@ class Cell:
     @property
     def layers(self) -> list[Layer]:
         return [*map(Layer, self.estimators), *self.intervals]
+
+    @cached_property
+    def own(self) -> list[Own]:
+        return own_parts(self.design, *self.estimators.values(), *self.intervals.values())
+
+    def calls_own_code(self, layer: Layer) -> bool:
+        """Whether the layer itself does, whatever the design."""
+        part = self.intervals.get(layer) if layer.interval else self.estimators.get(layer.estimator)
+        return bool(self.own and own_parts(part))
 
 
 class Resolver:
@@ -69,7 +79,7 @@ class Resolver:
 
     def design(self) -> Design:
         with under("design"):
-            return Design.resolve(self._design, self.scope)
+            return Design.resolve(self._design, self.scope.owned_by("design"))
 
     def skips(self, condition: Any) -> bool:
         with under("skip"):
@@ -88,13 +98,13 @@ class Resolver:
             condition = options.pop("skip", None)
             if skipping and self.skips(condition):
                 return None
-            return Estimator.resolve(options, self.scope)
+            return Estimator.resolve(options, self.scope.owned_by(f"estimators.{name}"))
 
     def interval(self, name: str, written: Any) -> Interval:
         with under(f"intervals.{name}"):
             options = self.options(written)
             options.pop("for", None)
-            return Interval.resolve(options, self.scope)
+            return Interval.resolve(options, self.scope.owned_by(f"intervals.{name}"))
 
     def cell(self, skip: Any, estimators: Mapping[str, Any], intervals: Mapping[str, Any]) -> Cell:
         if self.skips(skip):

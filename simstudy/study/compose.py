@@ -37,7 +37,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
 def compose(source: Source, overrides: Iterable[str]) -> tuple[dict[str, Any], Outside]:
     folder, outside = None, Outside()
     if isinstance(source, Mapping):
-        body = text.plain(source)
+        body = text.plain(source, outside)
     else:
         path = locate(source)
         folder = outside.folder = path.parent.resolve()

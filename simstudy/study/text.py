@@ -10,6 +10,8 @@ import numpy as np
 import yaml
 
 from simstudy.errors import InputError
+from simstudy.outside import Outside
+from simstudy.own.code import hold_function
 
 MAX_BYTES = 20_000_000
 MAX_VALUES = 1_000_000
@@ -59,8 +61,8 @@ def read(text: bytes | str) -> Any:
         raise InputError(f"a study may be nested {MAX_DEPTH} deep") from None
 
 
-def plain(tree: Any) -> Any:
-    """A copy made of dicts with text keys, lists, numbers and text."""
+def plain(tree: Any, outside: Outside | None = None) -> Any:
+    """A copy made of dicts with text keys, lists, numbers and text. `outside` takes functions."""
     left = MAX_VALUES
 
     def copy(value: Any, depth: int) -> Any:
@@ -80,6 +82,8 @@ def plain(tree: Any) -> Any:
             return value
         if isinstance(value, numbers.Real | PurePath):
             return str(value) if isinstance(value, PurePath) else float(value)
+        if outside and (callable(value) or hasattr(value, "fit")):
+            return hold_function(value, outside)
         raise InputError(f"a study holds numbers, text, lists and mappings, not {value!r}")
 
     return copy(tree, 0)

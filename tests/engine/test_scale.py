@@ -47,7 +47,14 @@ class Pretending:
 def dispatcher_of(text, out, seen):
     loaded = Study.load(text)
     cube = CubeStore(Folder(out), layout_of(loaded).chunked())
-    work = missing.survey(loaded, [], cube, lambda _: seen.append("tile"))
+    work = missing.survey(
+        loaded,
+        [],
+        cube,
+        lambda _: seen.append("tile"),
+        missing.placed(loaded, cube.layout),
+        range(loaded.replicates),
+    )
     return dispatch.Dispatcher(loaded, cube, work, seen.append)
 
 
@@ -92,7 +99,14 @@ class Unreliable(InlinePool):
 def drive(text, out, pool):
     loaded = Study.load(text)
     cube, _ = prepare(loaded, "study", Folder(out).granted(), (), False)
-    work = missing.survey(loaded, [], cube, lambda _: None)
+    work = missing.survey(
+        loaded,
+        [],
+        cube,
+        lambda _: None,
+        missing.placed(loaded, cube.layout),
+        range(loaded.replicates),
+    )
     dispatcher = dispatch.Dispatcher(loaded, cube, work, lambda _: None)
     while not dispatcher.finished:
         dispatcher.step(pool)

@@ -11,5 +11,9 @@ class Inline(Cluster):
 
     kind = "inline"
 
+    @property
+    def guards(self) -> bool:
+        return False
+
     def start(self, cube: CubeStore, progress: Progress) -> AbstractContextManager[Pool]:
         return nullcontext(InlinePool())

@@ -46,15 +46,14 @@ class AdaptiveLasso(Iterative):
         return super().footprint(setting) + self.pilot.footprint(setting.training(setting.n))
 
     def penalty(self, sample: Sample) -> Penalty:
-        assert isinstance(self.pilot, Regression)
-        pilot = self.pilot.solve(sample)
+        pilot, outcome = self.pilot.as_pilot(sample, self.problem(sample))
         with np.errstate(divide="ignore", over="ignore"):
-            weights = 1 / power(abs(pilot.coef), self.power)
+            weights = 1 / power(abs(pilot), self.power)
         penalty = Absolute(self.problem(sample), self.max_iter, weights, 1 + self.power)
-        penalty.converged &= pilot.penalty.converged
+        penalty.absorb(outcome)
         return penalty
 
 
 def _with(pilot: Estimator, options: dict[str, Any]) -> Estimator:
     deeper = {"pilot": _with(pilot.pilot, options)} if isinstance(pilot, AdaptiveLasso) else {}
-    return pilot.model_copy(update=options | deeper)
+    return pilot.model_copy(update=options | deeper) if isinstance(pilot, Regression) else pilot

@@ -15,7 +15,6 @@ class Shortest(Interval):
     kind = "shortest"
 
     def check(self, setting: Setting, estimator: Estimator) -> None:
-        assert setting.design is not None
         try:
             orthogonal_law(setting.design, estimator)
         except InputError as error:

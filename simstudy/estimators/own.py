@@ -1,0 +1,173 @@
+"""An estimator of the user's own: a function of the data, or a scikit-learn regressor."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import PlainValidator, ValidationInfo
+
+from simstudy import status
+from simstudy.designs.sample import Sample
+from simstudy.errors import InputError, under
+from simstudy.estimators import own_calls
+from simstudy.estimators.estimator import Estimator, Values
+from simstudy.estimators.own_results import INTERVAL, TAKEN, Results, outputs_key
+from simstudy.estimators.penalties import Penalty, levels_at
+from simstudy.estimators.problem import Problem
+from simstudy.estimators.regression import read_mu
+from simstudy.estimators.setting import Setting
+from simstudy.estimators.tuning import Rule
+from simstudy.outside import Outside
+from simstudy.own.calls import Rejected, messages
+from simstudy.own.component import Own, numbers
+from simstudy.solvers.arrays import Floats, aligned
+
+
+class OwnEstimator(Own, Estimator):
+    kind = "function"
+    listed = False
+    offers = ("rng", "truth", "sigma", "folds", "validation")
+    mu: Annotated[float | Rule, PlainValidator(read_mu)] | None = None
+    # What else it has been seen to return: each name, and whether it is by coefficient.
+    outputs: tuple[tuple[str, bool], ...] = ()
+
+    @classmethod
+    def _own_keys(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return "timeout", "mu"
+
+    @classmethod
+    def _arrange(cls, written: Any, info: ValidationInfo) -> Any:
+        fields = super()._arrange(written, info)
+        seen = Outside.of(info.context).record.get(outputs_key(fields["owner"]), {})
+        return fields | {"outputs": tuple(seen.items())}
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        tuned = ("at_grid_end",) * isinstance(self.mu, Rule)
+        further = (name for name, _ in self.outputs if name not in INTERVAL)
+        return "estimate", "intercept", "tuning", "kkt", "message", *tuned, *further
+
+    def check(self, setting: Setting) -> None:
+        if isinstance(self.mu, Rule):
+            with under("mu"):
+                setting.require_regression("a tuning rule")
+                if self.mu.grid is None:
+                    raise InputError("give the values of mu to choose among, as a list", "grid")
+                self.mu.check(setting)
+        setting.require_rows("your own function")
+        if not self.code.live:
+            return
+        tunable = [name for name in ("mu", "mus") if name in self.parameters]
+        if self.mu is not None and not tunable:
+            raise InputError(f"{self.code.reference} takes neither `mu` nor `mus`; remove it", "mu")
+        filled = (*tunable,) * (self.mu is not None) + setting.named
+        regressor = own_calls.is_regressor(self.code.load())
+        self.check_signature(0 if regressor else setting.parts, filled)
+
+    def cost_note(self, setting: Setting) -> str:
+        return "your own function is given the rows"
+
+    def footprint(self, setting: Setting) -> int:
+        tuning = self.mu.footprint(setting) if isinstance(self.mu, Rule) else 0
+        return 8 * setting.p + 16 + setting.rows_footprint() + tuning
+
+    def fit(self, sample: Sample) -> Values:
+        # Its own interval is a layer of its own, which must not fit everything again.
+        return sample.remember(self, lambda: self._fit(sample))
+
+    def _fit(self, sample: Sample) -> Values:
+        results, failures = Results(sample), dict(sample.failures)
+        mus = None if self.mu is None else np.full(sample.count, np.nan)
+        if isinstance(self.mu, Rule):
+            penalty, grids = _OwnPenalty.of(self, sample), np.array([self.mu.grid])
+            chosen = self.mu.choose(sample, penalty, grids, lambda part: _OwnPenalty.of(self, part))
+            mus, failures = levels_at(grids, chosen), failures | penalty.failures
+            results.values["at_grid_end"] = (chosen == grids.shape[1] - 1).astype(float)
+        elif mus is not None:
+            mus[:] = self.mu
+        if mus is not None:
+            results.values["tuning"][:] = mus
+        else:
+            failures |= own_calls.compiled(self, sample, results, failures)
+        call = own_calls.bound(self, sample)
+
+        def one(b: int) -> None:
+            if mus is None:
+                results.add(b, call(b))
+            elif "mus" not in self.parameters:
+                results.add(b, call(b, mu=float(mus[b])))
+            else:  # a tuned fit is the point on the rule's own path
+                grid = np.array(self.mu.grid if isinstance(self.mu, Rule) else [mus[b]])
+                path = _path(call(b, mus=grid.copy()), len(grid), sample)
+                at = int(np.argmax(grid == mus[b]))
+                results.add(b, {name: each[at] for name, each in path.items()})
+
+        failures |= own_calls.caller(self, sample).each(one, {*failures, *results.done})
+        failures = results.not_finite() | failures
+        codes = np.full(sample.count, status.OK, np.uint8)
+        codes[list(failures)] = status.FAILED
+        return results.values | {"status": codes, "message": messages(sample.count, failures)}
+
+    def unforeseen(self, values: Values) -> dict[str, bool]:
+        known = {*self.variables, *dict(self.outputs), *TAKEN}
+        return {name: each.ndim > 1 for name, each in values.items() if name not in known}
+
+    def as_pilot(self, sample: Sample, problem: Problem) -> tuple[Floats, Penalty]:
+        values, outcome = self.fit(sample), Penalty(problem)
+        outcome.failures = {b: f"in the pilot: {m}" for b, m in enumerate(values["message"]) if m}
+        coef = values["estimate"] / np.where(problem.factor == 0, np.inf, problem.factor)
+        return np.nan_to_num(coef, posinf=0, neginf=0), outcome
+
+
+def _path(result: Any, points: int, sample: Sample) -> dict[str, Any]:
+    """What a function of `mus` returned: for each name, a row for each mu."""
+    path = dict(result) if isinstance(result, Mapping) else {"estimate": result}
+    path["estimate"] = numbers(
+        path.get("estimate"), "the path (a row for each mu)", (points, sample.p)
+    )
+    return {
+        name: np.broadcast_to(each, (points, *np.shape(each)[1:])) for name, each in path.items()
+    }
+
+
+class _OwnPenalty(Penalty):
+    """A user's function, as the tuning rules see it."""
+
+    estimator: OwnEstimator
+    sample: Sample
+    intercepts: Floats
+
+    @staticmethod
+    def of(estimator: OwnEstimator, sample: Sample) -> "_OwnPenalty":
+        penalty = _OwnPenalty(Problem.of(sample, False, False))
+        penalty.estimator, penalty.sample = estimator, sample
+        return penalty
+
+    def paths(self, grids: Floats) -> Floats:
+        sample, grid = self.sample, grids[0]
+        paths, self.intercepts = (
+            aligned(sample.count, sample.p, len(grid)),
+            aligned(sample.count, len(grid)),
+        )
+        call: Callable[..., Any] = own_calls.bound(self.estimator, sample)
+
+        def one(b: int) -> None:
+            if "mus" in self.estimator.parameters:
+                path = _path(call(b, mus=grid.copy()), len(grid), sample)
+            else:
+                points = Results(sample, len(grid))
+                for m, mu in enumerate(grid.tolist()):
+                    points.add(m, call(b, mu=mu))
+                path = points.values
+            if not np.isfinite(path["estimate"]).all():
+                raise Rejected("the estimate has NaN or infinity somewhere on the grid")
+            paths[b, :, : len(grid)] = path["estimate"].T
+            self.intercepts[b, : len(grid)] = path.get("intercept", 0)
+
+        failures = own_calls.caller(self.estimator, sample).each(one, sample.failures)
+        self.failures |= {b: f"while tuning: {why}" for b, why in failures.items()}
+        return paths
+
+    def squared_errors(self, paths: Floats, test: Sample) -> Floats:
+        residuals = test.predictors @ paths + self.intercepts[:, None] - test.responses[..., None]
+        return np.square(np.ascontiguousarray(residuals.mT)).sum(axis=2)

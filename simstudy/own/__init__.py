@@ -1,0 +1,1 @@
+"""Users' own code: finding it, telling when it changes, and calling it."""
