@@ -10,7 +10,7 @@ import simstudy
 from simstudy.study.text import read
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/study.md", "docs/designs.md", "docs/estimators.md"]
+PAGES = ["README.md", "docs/study.md", "docs/designs.md", "docs/estimators.md", "docs/own_code.md"]
 
 
 def blocks(language):

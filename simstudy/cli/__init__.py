@@ -68,6 +68,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     reproduce.add_argument("name", metavar="NAME", help="an experiment, or all")
     reproduce.add_argument("--out", metavar="DIR", default="results", help="by default results")
 
+    new = command("new", "write a commented study with an estimator of your own")
+    new.add_argument("name", metavar="NAME", help="it writes NAME.yaml and NAME.py")
+
     command("list", "show the packaged studies, the experiments and the kinds")
     return main, commands.choices
 

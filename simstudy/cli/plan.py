@@ -6,8 +6,10 @@ from rich.filesize import decimal
 
 from simstudy.cli.terminal import print_table
 from simstudy.engine.execute import announcing_compilation
+from simstudy.engine.guard import guarding
 from simstudy.engine.pilot import pilot
 from simstudy.engine.progress import Progress
+from simstudy.engine.trial import try_own_code
 from simstudy.estimators.setting import Setting
 from simstudy.report import regimes
 from simstudy.study.study import Study
@@ -40,10 +42,13 @@ def main(arguments: Namespace) -> None:
     for reason in filter(None, reasons):
         print(f"The cost grows with n, because {reason}.")
 
-    with announcing_compilation(Progress()):
+    with announcing_compilation(Progress()), guarding(always=True):
+        try_own_code(study, [], ())
         forecast = pilot(study)
     time = f"{forecast.seconds:.2g} s" if forecast.seconds < 100 else _long(forecast.seconds)
     print(f"Time:  about {time} of fitting on one core, which the workers share")
+    if study.precision:
+        print("       or less, as cells reach their precision")
     print(f"Disk:  about {decimal(int(forecast.bytes))}")
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from numcodecs import Blosc
 
 from simstudy.cube.address import Folder
+from simstudy.cube.schema import MESSAGES
 from simstudy.engine.prepare import layout_of
-from simstudy.engine.tasks import Stretch, Task, perform
+from simstudy.engine.tasks import Stretch, Task, Unforeseen, perform
 from simstudy.errors import InputError
 from simstudy.study.study import Study
 
@@ -24,6 +25,14 @@ class Forecast(NamedTuple):
 
 def pilot(study: Study, seconds: float = 2.0) -> Forecast:
     """Fit some replicates in some of the cells, for about `seconds`. Nothing is stored."""
+    while True:
+        try:
+            return _pilot(study, seconds)
+        except Unforeseen as found:
+            study.learn(*found.args)
+
+
+def _pilot(study: Study, seconds: float) -> Forecast:
     cells = [cell for cell in study.cells.values() if cell.layers]
     tried = random.Random(0).sample(cells, min(len(cells), CELLS))
     layout, codec = layout_of(study), Blosc("lz4", 1, Blosc.NOSHUFFLE)
@@ -38,7 +47,7 @@ def pilot(study: Study, seconds: float = 2.0) -> Forecast:
             len(codec.encode(np.ascontiguousarray(values)))
             for parcel in receipt.parcels
             for name, values in parcel.values.items()
-            if name in layout.results
+            if name in layout.results and name not in MESSAGES
         )
         replicates = receipt.units / len(cell.layers)
         costs.append((receipt.seconds / replicates, size / replicates))

@@ -161,3 +161,16 @@ def test_bad_files(content, expected, tmp_path, capsys):
 
 def test_a_missing_file(tmp_path, capsys):
     assert "did you mean 'toeplitz'?" in refused(tmp_path, capsys, "toplitz")
+
+
+def test_new_writes_a_study_that_runs_and_overwrites_nothing(tmp_path, capsys):
+    assert main(["new", "work/random"]) == 0
+    assert main(["plan", "work/random.yaml", "replicates=20"]) == 0
+    assert main(["run", "work/random.yaml", "replicates=20", "cluster=inline", "--no-report"]) == 0
+    cube = xr.open_zarr("results/random.zarr")
+    assert (cube.status == 1).all()
+    assert cube.mean_weight.sel(estimator="mine").notnull().all()
+    (tmp_path / "work" / "random.yaml").unlink()
+    (tmp_path / "work" / "random.py").write_text("mine")
+    assert main(["new", "work/random"]) == 2
+    assert (tmp_path / "work" / "random.py").read_text() == "mine"

@@ -1,0 +1,27 @@
+"""`simstudy new`."""
+
+import re
+import shlex
+from argparse import Namespace
+from importlib.resources import files
+from pathlib import Path
+
+from simstudy.errors import InputError
+
+
+def main(arguments: Namespace) -> None:
+    """Write NAME.yaml, and its estimator in NAME.py."""
+    base = Path(re.sub(r"\.ya?ml$", "", arguments.name)).expanduser()
+    if not re.fullmatch(r"\w[\w.-]*", base.name):
+        raise InputError(f"{base.name!r} will name two files; use letters, digits, _ and -")
+    study, code = (base.with_name(base.name + suffix) for suffix in (".yaml", ".py"))
+    for path in (study, code):
+        if path.exists():
+            raise InputError(f"{path} is there already; choose another name")
+    base.parent.mkdir(parents=True, exist_ok=True)
+    paths = {"study.yaml": study, "mine.py": code}
+    for template, path in paths.items():
+        text = (files("simstudy.conf") / "new" / template).read_text("utf-8")
+        path.write_text(re.sub(r"study\.yaml|mine\.py", lambda m: paths[m[0]].name, text), "utf-8")
+    print(f"Wrote the study {study}, and its estimator {code}. Next:")
+    print(f"  simstudy run {shlex.quote(str(study))}")
