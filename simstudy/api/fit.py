@@ -43,7 +43,7 @@ def fit(
     if not isinstance(kind, str):
         kind = hold_function(kind, names.outside)
     estimator = Estimator.resolve({"kind": kind, **options}, names)
-    sample = Given(x, y, getattr(estimator, "intercept", False), truth, cov, validation)
+    sample = Given(x, y, getattr(estimator, "shifts", False), truth, cov, validation)
     sample.known_sigma = sigma
     estimator.check(Setting(sample.n, sample.p))
     values = {name: array[0] for name, array in estimator.fit(sample).items()}

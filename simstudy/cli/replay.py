@@ -29,7 +29,10 @@ def main(arguments: Namespace) -> None:
     truth = next(iter(fits.values()))["truth"] if fits else data.truth.ravel()
     estimates = np.array([truth, *(fit["estimate"] for fit in fits.values())])
     shown = np.arange(len(truth)) if len(truth) <= SHOWN else np.flatnonzero(estimates.any(axis=0))
-    rows = [[f"coef {j + 1}", *(f"{x:.6g}" for x in estimates[:, j])] for j in shown[:SHOWN]]
+    rows = [
+        [f"coef {cube.coef.values[j]}", *(f"{x:.6g}" for x in estimates[:, j])]
+        for j in shown[:SHOWN]
+    ]
     for name in ("intercept", "tuning", "model_error", "kkt"):
         rows.append([name, "", *(f"{fit[name]:.6g}" for fit in fits.values())])
     rows.append(["status", "", *(status.NAMES[fit["status"]] for fit in fits.values())])

@@ -116,6 +116,8 @@ def prepare(
     for each in earlier:
         lend_numbers(study.outside, each.outside)
         history.require_compatible(study, each)
+    if old.layout.coef_names not in (None, wanted.coef_names):
+        raise InputError(f"the cube's coefficients have other names. {history.ELSEWHERE}", "design")
     if wanted.random_truth and not old.layout.random_truth:
         raise InputError(f"the cube's truth is not random. {history.ELSEWHERE}", "design.theta")
 

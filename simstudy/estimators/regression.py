@@ -18,6 +18,7 @@ from simstudy.estimators.setting import Setting
 from simstudy.estimators.tuning import CrossValidation, Rule
 from simstudy.expressions import is_name
 from simstudy.own.calls import messages
+from simstudy.own.component import own_parts
 from simstudy.solvers.arrays import Floats
 
 
@@ -45,6 +46,11 @@ class Regression(Estimator):
                 "intercept",
             )
 
+    @property
+    def shifts(self) -> bool:
+        """Whether X may be moved to its centre. A user's pilot must see the data as they are."""
+        return self.intercept and not own_parts(self)
+
     def problem(self, sample: Sample) -> Problem:
         return Problem.of(sample, self.intercept, self.standardize)
 
@@ -56,7 +62,7 @@ class Regression(Estimator):
         return Solution(penalty.solve(levels), penalty, levels, {"tuning": np.full(1, np.nan)})
 
     def fit(self, sample: Sample) -> Values:
-        sample, centre = sample.centred() if self.intercept else (sample, None)
+        sample, centre = sample.centred() if self.shifts else (sample, None)
         coef, penalty, levels, values = self.solve(sample)
         estimate, intercept = penalty.problem.restore(coef)
         if centre is not None:

@@ -130,6 +130,32 @@ def test_a_cube_does_without_its_files(folder, tmp_path, x):
         assert "âge" in out.with_suffix(".html").read_text("utf-8")
 
 
+def test_cells_with_other_names_do_not_take_the_cubes(folder):
+    sets = {"first": {"columns": NAMES[:2]}, "last": {"columns": NAMES[2:]}}
+    x, out = FILE | {"columns": "set.columns"}, folder / "a.zarr"
+    simstudy.run(study(folder, {"set": {"first": sets["first"]}}, x=x), out=out)
+    both = study(folder, {"set": sets}, x=x)
+    with pytest.raises(InputError, match="coefficients have other names"):
+        simstudy.run(both, out=out)
+    assert list(simstudy.run(both, out=folder / "b.zarr").coef.values) == [1, 2]
+
+
+def test_a_users_pilot_sees_the_data_as_they_are(folder):
+    (folder / "mine.py").write_text("def marginal(X, y):\n    return X.T @ y / len(y)\n")
+    options = {"mu": 0.5, "intercept": True, "pilot": f"{folder / 'mine.py'}:marginal"}
+    text = json.loads(study(folder).read_text())
+    text["estimators"] = {"adaptive": {"kind": "adaptive_lasso", **options}}
+    (folder / "study.yaml").write_text(json.dumps(text))
+    cube = simstudy.run(folder / "study.yaml", out=folder / "a.zarr").isel(replicate=0).squeeze()
+    data = simstudy.replay(cube)
+    weights = 80 / abs(data.X.T @ data.y)
+    lasso = simstudy.fit(data.X, data.y, "lasso", mu=0.25, weights=list(weights), intercept=True)
+    assert_allclose(cube.estimate, lasso.estimate, atol=1e-9)
+    assert_allclose(
+        cube.estimate, simstudy.fit(data.X, data.y, "adaptive_lasso", **options).estimate
+    )
+
+
 def test_files_equal_the_same_numbers_in_the_study(folder):
     inline = {"cov": {"kind": "matrix", "values": FRAME.cov().values.tolist()}}
     listed = simstudy.run(study(folder, x=inline, theta=list(THETA), n=50), out=folder / "a.zarr")
