@@ -12,7 +12,7 @@ from simstudy.engine.cluster import Cluster
 from simstudy.engine.jobs import Jobs
 from simstudy.engine.scheduler import private_scheduler
 from simstudy.errors import InputError
-from simstudy.study.compose import compose
+from simstudy.study.study import Study
 
 OPTIONS = ["queue=long", "account=stat-42", "cores=8", "memory=16GiB", "walltime=1-02:30:00"]
 HEADERS = {
@@ -25,7 +25,7 @@ HEADERS = {
 
 def cluster(kind, *options):
     overrides = [f"cluster={kind}", *(f"cluster.{each}" for each in options)]
-    return Cluster.resolve(compose(one_cell(), overrides)["cluster"])
+    return Cluster.resolve(Study.load(one_cell(), overrides).cluster)
 
 
 def script(batch, folder):
