@@ -33,7 +33,7 @@ def to_number(value: Any, names: Mapping[str, Any]) -> float:
         raise InputError(f"expected a number or an expression, not {value!r}")
     if not -math.inf <= number <= math.inf:
         raise InputError(f"{value!r} is NaN; give a number")
-    if abs(number) > 1e150 and number not in (math.inf, -math.inf):
+    if abs(number) > np.float64(1e150) and number not in (math.inf, -math.inf):
         raise InputError("this number is too large; the limit is 1e150")
     return float(number) + 0.0
 
@@ -91,7 +91,8 @@ class Options(BaseModel):
         valid = [field.alias or name for name, field in cls.model_fields.items()]
         for key in options:
             if key not in valid:
-                raise InputError(unknown("key", key, valid) + _split_hint(key), str(key))
+                shown = [each.alias or name for name, each in cls.model_fields.items() if each.repr]
+                raise InputError(unknown("key", key, shown) + _split_hint(key), str(key))
         return handler(options)
 
     @classmethod

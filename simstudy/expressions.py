@@ -17,6 +17,12 @@ from simstudy.errors import InputError, unknown
 MAX_LENGTH = 1000
 MAX_DEPTH = 100
 
+
+def _snapped(x: float) -> float:
+    """floor(1000^(1/3)) is 10, although the power falls short of 10 by a rounding error."""
+    return round(x) if math.isclose(x, round(x), rel_tol=4e-15) else x
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": math.sqrt,
     "log": math.log,
@@ -24,8 +30,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "min": min,
     "max": max,
-    "floor": lambda x: float(math.floor(x)),
-    "ceil": lambda x: float(math.ceil(x)),
+    "floor": lambda x: float(math.floor(_snapped(x))),
+    "ceil": lambda x: float(math.ceil(_snapped(x))),
     "round": lambda x, digits=0: round(float(x), int(digits)),
 }
 LOGIC = ("and", "or", "not")
@@ -105,6 +111,16 @@ def _check(node: ast.AST, text: str, names: Mapping[str, str], depth: int) -> No
 def names_in(text: str) -> frozenset[str]:
     """The names that `text` may refer to; it need not be a valid expression."""
     return frozenset(token for token in _TOKEN.findall(text) if token[0] not in "^'\"")
+
+
+def compared_with_text(text: str) -> list[str]:
+    """The names that `text` compares with quoted text."""
+    names = []
+    for node in ast.walk(parse(text)):
+        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+        if any(isinstance(each, ast.Constant) and isinstance(each.value, str) for each in sides):
+            names += [each.id for each in sides if isinstance(each, ast.Name)]
+    return names
 
 
 def is_name(text: str) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 from simstudy.designs.given import Given, checked
 from simstudy.estimators.estimator import Estimator
 from simstudy.estimators.setting import Setting
-from simstudy.own.code import hold_function
 from simstudy.scope import Scope
 from simstudy.solvers.arrays import Floats
+from simstudy.study.text import plain
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ def fit(
     """
     x = checked(X, "X", (None, None))
     names = Scope({"n": x.shape[0], "p": x.shape[1]} | ({} if sigma is None else {"sigma": sigma}))
-    if not isinstance(kind, str):
-        kind = hold_function(kind, names.outside)
-    estimator = Estimator.resolve({"kind": kind, **options}, names)
+    estimator = Estimator.resolve(plain({"kind": kind, **options}, names.outside), names)
     sample = Given(x, y, getattr(estimator, "shifts", False), truth, cov, validation)
     sample.known_sigma = sigma
     estimator.check(Setting(sample.n, sample.p))

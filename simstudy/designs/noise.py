@@ -26,6 +26,11 @@ class Noise(Component):
         unset = self.sigma is None and self.snr is None
         return self.model_copy(update={"sigma": 1.0}) if unset else self
 
+    @property
+    def classical(self) -> bool:
+        """Whether least squares has the variance sigma^2 inv(X'X)."""
+        return True
+
     def standard(self, streams: Streams, n: int, first_predictor: Floats) -> Floats:
         """The noise over sigma, by replicate and row. The predictor is standardized."""
         raise NotImplementedError
@@ -45,6 +50,10 @@ class StudentT(Noise):
 
     kind = "t"
     df: Positive
+
+    @property
+    def classical(self) -> bool:
+        return self.df > 2
 
     def standard(self, streams: Streams, n: int, first_predictor: Floats) -> Floats:
         squares = streams.chi_square("mixing", np.full(n, self.df))
@@ -96,6 +105,10 @@ class Heteroscedastic(Noise):
 
     kind = "heteroscedastic"
     share: Share = 0.5
+
+    @property
+    def classical(self) -> bool:
+        return self.share == 0
 
     def standard(self, streams: Streams, n: int, first_predictor: Floats) -> Floats:
         return streams.normal("noise", n) * np.sqrt(

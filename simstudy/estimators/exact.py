@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy import theory
 from simstudy.designs.design import Design
 from simstudy.designs.kinds.linear import Linear
 from simstudy.designs.noise import Normal
@@ -19,7 +20,12 @@ def orthogonal_law(design: Design | None, estimator: Estimator) -> dict[str, Any
         )
     if not isinstance(design.noise, Normal) or design.sigma == 0:
         raise InputError("no exact law is known unless the noise is normal with sigma > 0")
-    return {"n": design.n, "sigma": design.sigma} | thresholding_rule(estimator)
+    rule = thresholding_rule(estimator)
+    try:
+        theory.threshold(y=0, **rule)
+    except InputError as error:
+        raise InputError(f"no exact law is known for this estimator: {error}") from None
+    return {"n": design.n, "sigma": design.sigma} | rule
 
 
 def thresholding_rule(estimator: Estimator) -> dict[str, Any]:

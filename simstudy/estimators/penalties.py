@@ -5,6 +5,7 @@ A penalty is proportional to its `level`, which is mu for all but the adaptive l
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class Penalty:
     flat: float = 0.0
     bend: float = 0.0
     ratio: float = 0.0
+    # With p >= n, a default grid ends at this share of its start.
+    wide_ratio: ClassVar[float] = 0.01
 
     def __post_init__(self) -> None:
         if not self.weights.size:
@@ -178,6 +181,8 @@ class Folded(Penalty):
 
 class Quadratic(Penalty):
     """level t^2 / 2. Its paths come from the eigenvectors of X'X/n or, if wide, of XX'/n."""
+
+    wide_ratio = 1e-6  # it starts far higher than the others, at 1000 times the mean eigenvalue
 
     def __post_init__(self) -> None:
         super().__post_init__()

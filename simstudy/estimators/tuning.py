@@ -20,7 +20,8 @@ POINTS = 100
 MAX_POINTS = 10_000
 # With p < n a default grid ends this many standard errors from least squares.
 CLOSE = 0.01
-WIDE_RATIO = 0.01
+# Criteria within this share of the best are tied, and the largest mu wins.
+TIE = 1e-10
 
 # The estimator's penalty on a sample, with everything that depends on the data made afresh.
 Penalize = Callable[[Sample], Penalty]
@@ -58,10 +59,10 @@ class Rule(Component):
             return power(np.array([self.grid]), penalty.exponent)
         first, grids = penalty.first_level(), np.empty((sample.count, POINTS))
         if self.min_ratio or penalty.problem.residual_df < 1:
-            ratios = np.array([self.min_ratio or WIDE_RATIO])
+            ratios = np.array([self.min_ratio or penalty.wide_ratio])
         else:
             last = _near_least_squares(sample, penalty)
-            ratios = np.clip(last / np.where(first > 0, first, 1), 1e-15**penalty.exponent, 0.1)
+            ratios = np.clip(last / np.where(first > 0, first, 1), 1e-20**penalty.exponent, 0.1)
         solvers.scores.geometric(first, ratios, grids)
         return grids
 
@@ -70,13 +71,18 @@ class Rule(Component):
         raise NotImplementedError
 
     def choose(self, sample: Sample, penalty: Penalty, grids: Floats, penalize: Penalize) -> Ints:
-        return _first_within(self.criteria(sample, penalty, grids)[:, : grids.shape[1]])
+        criteria = self.criteria(sample, penalty, grids)[:, : grids.shape[1]]
+        return _first_within(criteria, self.tie(sample))
+
+    def tie(self, sample: Sample) -> float:
+        """A shift of one standard error changes a criterion by about 1/n, and must be no tie."""
+        return min(TIE, 1e-4 / sample.n)
 
 
-def _first_within(criteria: Floats, allowance: Floats | None = None) -> Ints:
+def _first_within(criteria: Floats, tie: float, allowance: Floats | None = None) -> Ints:
     chosen = np.empty(len(criteria), np.int64)
     allowance = np.zeros(1) if allowance is None else allowance
-    solvers.scores.first_within(np.ascontiguousarray(criteria), allowance, chosen)
+    solvers.scores.first_within(np.ascontiguousarray(criteria), tie, allowance, chosen)
     return chosen
 
 
@@ -140,11 +146,13 @@ class CrossValidation(Rule):
             if self.rule == "1se":
                 fold_means.append(squares / test.n)
         errors = total[:, : grids.shape[1]] / sample.n
-        best = _first_within(errors)
+        best = _first_within(errors, self.tie(sample))
         if self.rule == "min":
             return best
         at_best = np.stack([each[np.arange(sample.count), best] for each in fold_means], axis=1)
-        return _first_within(errors, at_best.std(axis=1, ddof=1) / math.sqrt(len(fold_means)))
+        return _first_within(
+            errors, self.tie(sample), at_best.std(axis=1, ddof=1) / math.sqrt(len(fold_means))
+        )
 
 
 class Information(Rule):
@@ -218,6 +226,9 @@ class Best(Rule):
     """Least true model error: a benchmark that no real rule can beat."""
 
     kind = "best"
+
+    def tie(self, sample: Sample) -> float:
+        return TIE
 
     def criteria(self, sample: Sample, penalty: Penalty, grids: Floats) -> Floats:
         return sample.model_errors(penalty.paths(grids) * penalty.problem.factor[..., None])

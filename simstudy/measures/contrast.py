@@ -90,6 +90,15 @@ class Contrast:
         if ends is not None and not self._axes:
             mcse = (ends[1] - ends[0]) / (2 * Z)
         elif ends is not None:
+            if self._paired:
+                # Often no replicate falls on different sides of the two quantiles, so count one.
+                one = (
+                    self._average(
+                        abs(reduce(np.add, estimate.influence.values())), difference=False
+                    )
+                    / 2
+                )
+                mcse = np.where(value == 0, mcse, np.hypot(mcse, one))
             # Order-statistic intervals are lopsided next to an atom, so keep their centre.
             centre = self._average((ends[0] + ends[1]) / 2)
             ends = np.minimum(centre - Z * mcse, value), np.maximum(centre + Z * mcse, value)

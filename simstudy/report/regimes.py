@@ -1,6 +1,7 @@
 """How each estimator's mu is set, and its regime as n grows."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from simstudy.errors import InputError
 from simstudy.estimators.tuning import Rule
 from simstudy.expressions import evaluate, names_in
 from simstudy.plot.labels import labels_of, place, word
+from simstudy.study.cell import Resolver
 from simstudy.study.stored import stored_studies
 from simstudy.study.study import Study
 
@@ -62,15 +64,15 @@ def _uses(
 ) -> Iterator[tuple[str, Use]]:
     axes = [[at for at in wanted[dim] if at in axis] for dim, axis in study.axes.items()]
     for labels in product(*axes):
-        resolver = study.resolver(study.values(labels))
+        resolver = study.resolver_at(labels)
         for name in () if resolver.skips(study.skip) else names:
             options = resolver.options(study.estimators[name])
             if "mu" in options and not resolver.skips(options.get("skip")):
-                yield name, _use(options, resolver.scope)
+                yield name, _use(options, resolver, study)
 
 
-def _use(options: Mapping[str, Any], scope: Mapping[str, Any]) -> Use:
-    mu = options["mu"]
+def _use(options: Mapping[str, Any], resolver: Resolver, study: Study) -> Use:
+    mu, scope = options["mu"], resolver.scope
     if isinstance(mu, str) and mu in Rule.kinds():
         mu = {"kind": mu}
     if isinstance(mu, Mapping):
@@ -78,7 +80,12 @@ def _use(options: Mapping[str, Any], scope: Mapping[str, Any]) -> Use:
             key: each for key, each in mu.items() if key != "kind" and not isinstance(each, list)
         }
         return Use(mu["kind"] + (f" ({place(shown)})" if shown else ""), regime=CHOSEN)
+    for key in names_in(str(mu)):
+        if isinstance(inner := resolver.values.get(key), str):  # an axis of expressions
+            mu = re.sub(rf"(?<![\w.]){re.escape(key)}(?![\w.])", f"({inner})", mu)
     used = sorted(names_in(str(mu)) & scope.keys())
+    if tied := [key for key in used if key != "n" and _moves_with_n(key, resolver, study)]:
+        return Use(str(mu), regime=f"not known: {', '.join(tied)} moves with n")
     # Labelled alternatives give n a name such as size.n.
     moving = [key for key in used if key == "n" or key.endswith(".n")]
     if not moving:
@@ -89,6 +96,17 @@ def _use(options: Mapping[str, Any], scope: Mapping[str, Any]) -> Use:
     return Use(
         mu, names, oracle=options["kind"] == "adaptive_lasso" and options.get("power", 1) == 1
     )
+
+
+def _moves_with_n(name: str, resolver: Resolver, study: Study) -> bool:
+    """As p does in a design that says `p: n/2`."""
+    if name in resolver.values or "n" not in resolver.values:
+        return False
+    try:
+        larger = study.resolver(resolver.values | {"n": 64 * resolver.scope["n"]})
+        return bool(larger.scope[name] != resolver.scope[name])
+    except InputError:
+        return False
 
 
 def _limit(use: Use) -> str:

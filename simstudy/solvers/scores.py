@@ -7,9 +7,6 @@ from simstudy.solvers.gram import own
 from simstudy.solvers.jit import kernel
 from simstudy.solvers.lanes import any_above, fma, load, magnitude, spread, store
 
-# Criteria within this share of the best are tied, and the largest mu wins.
-TIE = 1e-10
-
 
 @kernel
 def squared_errors(
@@ -71,13 +68,13 @@ def squared_errors(
 
 
 @kernel
-def first_within(criteria: Floats, allowance: Floats, chosen: Ints) -> None:
-    """The first point whose criterion is within `allowance` of the least, or tied with that."""
+def first_within(criteria: Floats, tie: float, allowance: Floats, chosen: Ints) -> None:
+    """The first point whose criterion is within `allowance` of the least, plus the share `tie`."""
     for b in range(len(criteria)):
         least = math.inf
         for value in criteria[b]:
             least = value if value < least else least
-        bound = least + TIE * abs(least) + own(allowance, b)
+        bound = least + tie * abs(least) + own(allowance, b)
         m = 0
         while m < criteria.shape[1] and not criteria[b, m] <= bound:
             m += 1

@@ -1,16 +1,17 @@
 """One cell of the grid, with every default and expression resolved."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from simstudy.cube.schema import Layer
+from simstudy.cube.schema import Label, Layer
 from simstudy.designs.design import Design
 from simstudy.errors import InputError, under
 from simstudy.estimators.estimator import Estimator
 from simstudy.estimators.setting import Setting
-from simstudy.expressions import evaluate
+from simstudy.expressions import compared_with_text, evaluate
 from simstudy.intervals.interval import Interval
 from simstudy.outside import Outside
 from simstudy.own.component import Own, own_parts
@@ -44,6 +45,7 @@ class Resolver:
 
     def __init__(self, design: Any, values: Mapping[str, Any], outside: Outside) -> None:
         self.values: dict[str, Any] = {}
+        self.labels: dict[str, Label] = {}
         for name, value in values.items():
             self.values[name] = value
             for part, each in value.items() if isinstance(value, dict) else ():
@@ -59,11 +61,7 @@ class Resolver:
     def _value(self, name: str, value: Any) -> Any:
         if isinstance(value, dict | list):
             raise InputError(f"{name} is not a number; use it whole, or a part as {name}.PART")
-        # Text is an expression, or else a word for a condition such as rule == "1se".
-        is_word = not isinstance(value, str) or (
-            value.replace("_", "").isalnum() and value not in self.scope
-        )
-        return value if is_word else evaluate(value, self.scope)
+        return evaluate(value, self.scope) if isinstance(value, str) else value
 
     def _filled(self, tree: Any, key: str = "", trail: tuple[str, ...] = ()) -> Any:
         """With each name of an alternative replaced by the alternative."""
@@ -83,10 +81,20 @@ class Resolver:
 
     def skips(self, condition: Any) -> bool:
         with under("skip"):
-            answer = evaluate(condition, self.scope) if isinstance(condition, str) else condition
+            answer = self._condition(condition) if isinstance(condition, str) else condition
             if not isinstance(answer, bool | None):
                 raise InputError(f"{condition!r} is not a condition; write one like p >= n")
         return bool(answer)
+
+    def _condition(self, text: str) -> Any:
+        """An axis that is compared with quoted text stands for its label."""
+        labels = {}
+        for name in compared_with_text(text):
+            if name in self.labels:
+                labels[name] = self.labels[name]
+                if not isinstance(labels[name], str):
+                    raise InputError(f"{name} is not text; compare it without quotes")
+        return evaluate(text, ChainMap(labels, self.scope))  # type: ignore[arg-type]
 
     def options(self, written: Any) -> dict[str, Any]:
         filled = self._filled(written)

@@ -125,7 +125,12 @@ _remembered = lru_cache(maxsize=64)(_hydra)
 def _merged(base: Any, top: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(top, dict)):
         return top
-    return base | {key: _merged(base.get(key), value) for key, value in top.items()}
+    merged = base | {key: _merged(base.get(key), value) for key, value in top.items()}
+    return {
+        key: each
+        for key, each in merged.items()
+        if each is not None or key not in base.keys() & top.keys()
+    }
 
 
 def _split(override: str) -> tuple[str, Any]:
@@ -152,6 +157,10 @@ def _value(written: str) -> Any:
     if len(cuts) > 1:
         parts = (written[a + 1 : b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
         return [_value(part) for part in parts if part.strip()]
+    if written[:1] + written[-1:] == "[]" and not set(written) & set("'\""):
+        return (
+            _value(written[1:-1] + ",") if written[1:-1].strip()[:1] != "{" else text.read(written)
+        )
     return text.read(written)
 
 
@@ -161,8 +170,13 @@ def _assign(tree: Any, path: list[str], value: Any) -> None:
         if not (key.isdecimal() and int(key) < len(tree)):
             raise InputError(f"this list has the positions 0 to {len(tree) - 1}, not {key!r}")
         key = int(key)
+    if value is None and isinstance(tree, dict) and key not in tree:
+        raise InputError(f"there is nothing to remove: {unknown('key', key, tree)}")
     if len(path) == 1:
-        tree[key] = value
+        if value is None:
+            del tree[key]
+        else:
+            tree[key] = value
         return
     child = tree[key] if isinstance(tree, list) else tree.get(key)
     if not isinstance(child, dict | list):

@@ -62,6 +62,8 @@ def _axis(written: Any) -> Axis:
     if written in ([], {}):
         raise InputError("an axis needs at least one value")
     if isinstance(written, dict):
+        if written.keys() & {"start", "min"} and written.keys() & {"stop", "end", "max"}:
+            raise InputError("write a range as {from: 0, to: 1, num: 11}")
         if not written.keys() & {"from", "to", "num"}:
             return dict(written)
         written = Range.resolve(written).values()
@@ -92,4 +94,8 @@ def _constant(value: Any) -> Any:
     number = to_number(value, {})
     if math.isinf(number):
         raise InputError("an axis holds finite numbers; label an infinite one, as in {all: inf}")
+    # What np.arange gives for 0.3 is the 0.3 that a user types.
+    number = (
+        short if math.isclose(short := float(f"{number:.12g}"), number, rel_tol=1e-15) else number
+    )
     return int(number) if number.is_integer() and abs(number) < 2**53 else number

@@ -29,12 +29,14 @@ MAX_TRUTHS = 20_000_000
 
 
 def _named(written: Any) -> Any:
-    """`null` removes an entry, and a list of names is short for name: name."""
+    """A list of names is short for name: name."""
     if isinstance(written, list) and all(isinstance(each, str) for each in written):
         return {name: name for name in written}
     if not isinstance(written, dict | None):
         raise InputError(f"expected entries like name: ..., not {written!r}")
-    return {name: each for name, each in (written or {}).items() if each is not None}
+    for name in (name for name, each in (written or {}).items() if each is None):
+        raise InputError("it has no value; give it one, or remove it", name)
+    return written or {}
 
 
 def _seed(written: Any) -> int:
@@ -58,8 +60,8 @@ class Study(Options):
     timing: bool = False
     precision: dict[str, Positive] = {}  # noqa: RUF012
     # The record of code and data files (see `outside`), and where they were. Set by `load`.
-    inputs: dict[str, Any] = {}  # noqa: RUF012
-    folder: str = ""
+    inputs: dict[str, Any] = Field({}, repr=False)
+    folder: str = Field("", repr=False)
     # Where a study runs is no part of it, and is never stored.
     cluster: Any = Field("local", exclude=True)
 
@@ -96,13 +98,17 @@ class Study(Options):
     def resolver(self, values: Mapping[str, Any]) -> Resolver:
         return Resolver(self.design, values, self.outside)
 
+    def resolver_at(self, labels: Labels) -> Resolver:
+        resolver = self.resolver(self.values(labels))
+        resolver.labels = dict(zip(self.axes, labels, strict=True))
+        return resolver
+
     def values(self, labels: Labels) -> dict[str, Any]:
         return {name: axis[at] for (name, axis), at in zip(self.axes.items(), labels, strict=True)}
 
     def cell(self, labels: Labels) -> Cell:
         try:
-            resolver = self.resolver(self.values(labels))
-            return resolver.cell(self.skip, self.estimators, self.intervals)
+            return self.resolver_at(labels).cell(self.skip, self.estimators, self.intervals)
         except InputError as error:
             where = f" (in the cell {self.describe(labels)})" if labels else ""
             raise InputError(error.problem + where, error.key) from None
@@ -187,17 +193,23 @@ class Study(Options):
                 raise InputError("this needs an entry under `intervals`", f"precision.{name}")
 
     def _check_axes_are_used(self) -> None:
-        written = [self.skip, self.design, self.estimators, self.intervals, self.grid]
-        used = {name.split(".")[0] for text in _texts(written) for name in names_in(text)}
-        if not (isinstance(self.design, dict) and "n" in self.design):
-            used.add("n")
+        by_design = _mentioned([self.design, self.grid])
+        used = by_design | _mentioned([self.skip, self.estimators, self.intervals])
+        written = self.design if isinstance(self.design, dict) else {}
+        # A theta in terms of n or sigma does not set them.
+        for name, setter in (("n", written.get("n", "n")), ("sigma", written.get("noise"))):
+            if name in _mentioned([setter, self.grid]):
+                by_design.add(name)
+                used.add(name)
+            elif "theta" in written:
+                by_design.discard(name)
         for labels, cell in self.cells.items():
             own = cell.design.names() if cell.design else {}
             for name, value in self.values(labels).items():
-                if name not in used and own.get(name, value) != value:
+                if name not in by_design and own.get(name, value) != value:
                     raise InputError(
                         f"the design ignores this axis and has {name} = {own[name]:g}; "
-                        f"write `{name}: {name}` where the design sets it, or remove the axis",
+                        f"write `{name}: {name}` where the design sets it, or rename the axis",
                         f"grid.{name}",
                     )
         for name in self.axes.keys() - used:
@@ -206,12 +218,11 @@ class Study(Options):
                 warnings.warn(message, stacklevel=4)
 
 
-def _texts(tree: Any) -> Iterator[str]:
+def _mentioned(tree: Any) -> set[str]:
     if isinstance(tree, str):
-        yield tree
-    elif isinstance(tree, dict | list):
-        for each in tree.values() if isinstance(tree, dict) else tree:
-            yield from _texts(each)
+        return {name.split(".")[0] for name in names_in(tree)}
+    parts = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
+    return set().union(*map(_mentioned, parts))
 
 
 def study_name(source: Source) -> str:

@@ -72,8 +72,8 @@ def plain(tree: Any, outside: Outside | None = None) -> Any:
             raise InputError(f"a study may be nested {MAX_DEPTH} deep")
         if left < 0:
             raise InputError(f"a study may hold {MAX_VALUES:,} values")
-        if isinstance(value, np.ndarray | np.generic):
-            value = value.tolist()
+        if hasattr(value, "__array__"):  # of NumPy, pandas or xarray
+            value = np.asarray(value).tolist()
         if isinstance(value, Mapping):
             return {str(key): copy(each, depth + 1) for key, each in value.items()}
         if isinstance(value, list | tuple | range):
@@ -84,6 +84,6 @@ def plain(tree: Any, outside: Outside | None = None) -> Any:
             return str(value) if isinstance(value, PurePath) else float(value)
         if outside and (callable(value) or hasattr(value, "fit")):
             return hold_function(value, outside)
-        raise InputError(f"a study holds numbers, text, lists and mappings, not {value!r}")
+        raise InputError(f"a study holds numbers, text, lists and mappings, not {value!r:.60}")
 
     return copy(tree, 0)

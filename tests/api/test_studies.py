@@ -125,3 +125,29 @@ def test_noise_past_the_range_of_floats_fails_fits_and_not_the_run(tmp_path):
 def test_timing(tmp_path):
     cube = simstudy.run("toeplitz", ["replicates=20", "timing=true"], tmp_path / "a.zarr")
     assert (cube.seconds > 0).all()
+
+
+@pytest.mark.parametrize("rule", ["cv", "bic", "validation"])
+def test_ties_add_no_bias_at_the_largest_n(rule, tmp_path):
+    estimators = {"ols": "ols", "lasso": {"kind": "lasso", "mu": rule}}
+    study = {"replicates": 500, "design": {"n": 1e12, "theta": [3, 1.5]}, "estimators": estimators}
+    cube = simstudy.run(study, out=tmp_path / "a.zarr")
+    shift = (cube.estimate[1] - cube.estimate[0]).mean("replicate") / cube.ols_sd
+    # Validation shrinks by 0.4 standard errors at any n; a fixed tolerance gave 6.7.
+    assert abs(shift).max() < (0.6 if rule == "validation" else 0.3)
+
+
+def test_ridges_default_grid_reaches_the_best_mu_when_p_exceeds_n(tmp_path):
+    design = {"n": 50, "x": "gaussian", "theta": {"p": 60, "s": 5, "value": 3}}
+    estimators = {"best": {"kind": "ridge", "mu": "best"}, "fixed": {"kind": "ridge", "mu": 0.05}}
+    cube = simstudy.run(
+        {"replicates": 40, "design": design, "estimators": estimators}, out=tmp_path / "a.zarr"
+    )
+    assert (cube.model_error[0] < 1.001 * cube.model_error[1]).all()
+
+
+def test_no_oracle_law_is_claimed_under_heteroscedastic_noise(tmp_path):
+    cube = simstudy.run(
+        "toeplitz", ["replicates=5", "design.noise=heteroscedastic"], tmp_path / "a.zarr"
+    )
+    assert cube.oracle_sd.isnull().all()

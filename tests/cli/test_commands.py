@@ -37,6 +37,14 @@ def test_plan_writes_nothing(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
+def test_plan_follows_names_that_move_with_n(capsys):
+    changes = ["grid.rate=n^(-1/2),0.1", "estimators.lasso.mu=2*rate", "estimators.scad.mu=sigma/n"]
+    assert main(["plan", *SMALL, *changes, "design.noise.sigma=sqrt(n)"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert "conservative" in next(line for line in lines if "2*(n^(-1/2))" in line)
+    assert "not known: sigma moves with n" in next(line for line in lines if "sigma/n" in line)
+
+
 def test_plan_says_when_folds_need_rows(capsys):
     assert main(["plan", *SMALL, "estimators.adaptive_cv.mu.folds=3"]) == 0
     assert "grows with n" in capsys.readouterr().out
@@ -105,6 +113,13 @@ def refused(tmp_path, capsys, *words):
         ("design.noise=laplace grid.n=1e9", "limit of 1e+08"),
         ("design.theta=gamma estimators.ols.intercept=true", "remove `intercept`"),
         ("grid.sigma=1,2", "grid.sigma: the design ignores this axis"),
+        ("design.n=100", "grid.n: the design ignores this axis and has n = 100"),
+        ("~estimators.laso", "nothing to remove: unknown key 'laso'; did you mean 'lasso'?"),
+        ("grid.gamma={start:\t0,stop:\t1,step:\t0.5}", "write a range as"),
+        (
+            "design.x=exact_gram estimators.scad.a=1.5 intervals.s={kind:\tshortest,for:\tscad}",
+            "intervals.s (for scad): the shortest interval needs the exact law",
+        ),
         ("grid.method=1,2", "grid.method: 'method' means something else"),
         ("grid.bias=1,2", "grid.bias"),
         ("grid.gamma=1,1.0", "comes twice"),
@@ -149,6 +164,7 @@ LAUGHS = "a0: &a0 [1]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1},' * 9}]\n" for i 
         (LAUGHS.encode(), "1,000,000 values"),
         (b"estimators: [ols]", "design: this key is required"),
         (b"design: {n: 9, theta: [max(1,n), 2]}\nestimators: [ols]", "quote it"),
+        (b"design: {n: 9, theta: [1]}\nestimators:\n  ols:", "estimators.ols: it has no value"),
         (b"defaults: [{design: bse}]", "did you mean 'base'?"),
     ],
 )

@@ -70,3 +70,21 @@ def test_random_support(soft_cube):
     row = table.sel(support="active")
     assert [row.mse, row.mse_mcse] == pytest.approx([each.mean(), stats.sem(each)])
     assert table.wrong_zeros == pytest.approx((cube.estimate.sel(coef=spot) == 0).mean())
+
+
+def test_a_paired_quantile_of_nearly_equal_estimators_keeps_an_error():
+    rng = np.random.default_rng(0)
+    first = rng.standard_normal((300, 1, 2000, 1))
+    second = first - 0.5 + 0.02 * rng.standard_normal(first.shape)
+    dims = ("study", "estimator", "replicate", "coef")
+    cube = xr.Dataset(
+        {
+            "estimate": (dims, np.concatenate([first, second], axis=1)),
+            "status": (dims[:3], np.ones((300, 2, 2000), np.uint8)),
+            "truth": (("study", "coef"), np.zeros((300, 1))),
+        },
+        {"study": np.arange(300), "estimator": ["a", "b"], "coef": [1]},
+    )
+    found = compare(cube, "a", "b", ["estimate_quantile"], quantiles=[0.025])
+    covered = abs(found.estimate_quantile - 0.5) < 1.96 * found.estimate_quantile_mcse
+    assert covered.mean() > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 300)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,6 +43,7 @@ def definitions(study):
         ("log(exp(sqrt(n)))", 4),
         ("size.p >= n and not gamma < 1", True),
         ("1e-3*n", 0.016),
+        ("floor(1000^(1/3)) + ceil(0.1*3*10)", 13),
     ],
 )
 def test_expressions(text, value):
@@ -169,3 +172,32 @@ def test_a_users_own_groups(tmp_path):
 def test_an_unused_axis_is_pointed_out():
     with pytest.warns(UserWarning, match="grid.gamma is not used"):
         Study.load("toeplitz", ["design.theta=1,2"])
+
+
+def test_skip_sees_the_labels_of_alternatives():
+    changes = ["grid.errors={light: normal, heavy: {kind: t, df: 3}}", "design.noise=errors"]
+    study = Study.load("toeplitz", [*changes, "skip=errors == 'heavy' and n > 50"])
+    assert {labels[::2] for labels, cell in study.cells.items() if not cell.design} == {
+        (200, "heavy"),
+        (1000, "heavy"),
+    }
+
+
+def test_null_removes_a_default(tmp_path):
+    study = load(
+        tmp_path,
+        "defaults: [{study: toeplitz}]\nestimators: {scad: null}",
+        "design.theta=[gamma,max(1,2)]",
+    )
+    assert "scad" not in study.estimators
+    assert study.cells[50, 1].design.vector.tolist() == [1, 2]
+
+
+def test_a_dict_may_hold_numpy_and_pandas_objects():
+    cov = {"kind": "matrix", "values": pd.DataFrame(np.eye(2))}
+    design = {"n": np.int32(9), "theta": pd.Series([1.0, 2.0]), "x": {"cov": cov}}
+    estimators = {"a": {"kind": "lasso", "mu": "mu"}}
+    study = Study.load(
+        {"grid": {"mu": np.arange(0, 0.5, 0.1)}, "design": design, "estimators": estimators}
+    )
+    assert study.cells[0.3,].design.vector.tolist() == [1, 2]

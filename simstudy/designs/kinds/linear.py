@@ -195,6 +195,8 @@ class Linear(Design):
             oracle[:] = np.nan
         else:
             oracle[support] = np.sqrt(self.x.inverse_diagonal(self.n, self.p, support))
+        if not self.noise.classical:
+            unit = math.nan
         facts: dict[str, float | Floats] = {
             "sample_size": self.n,
             "noise_sd": self.sigma,
