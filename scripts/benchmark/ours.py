@@ -29,14 +29,18 @@ def run(study: Study) -> Cost:
         return Cost(sum(os.times()[:4]) - cpu, time.perf_counter() - wall)
 
 
-def per_replicate(study: Callable[[int], Study], seconds: float) -> tuple[float, float]:
-    """CPU seconds per replicate, from the difference of two run sizes; and the start-up's."""
+def per_replicate(
+    study: Callable[[int], Study], seconds: float, clock: str = "cpu"
+) -> tuple[float, float]:
+    """Seconds per replicate, from the difference of two run sizes; and the start-up's."""
     count, inline = 2, {"cluster": "inline"}
     least = min(run(study(1) | inline).cpu for _ in range(2))
     while (spent := run(study(count) | inline).cpu - least) < 0.2:
         count *= 4
     small = max(round(count * seconds / spent / 4), 2)
-    short, long = (min(run(study(size)).cpu for _ in range(2)) for size in (small, 5 * small))
+    short, long = (
+        min(getattr(run(study(size)), clock) for _ in range(2)) for size in (small, 5 * small)
+    )
     each = (long - short) / (4 * small)
     return each, short - small * each
 

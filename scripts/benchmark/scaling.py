@@ -2,13 +2,17 @@
 
 import os
 import tempfile
+import timeit
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
 import ours
 from workloads import WORKLOADS
+
+from simstudy.designs.design import Design
 
 GIB = 2**30
 BY_NAME = {work.name: work for work in WORKLOADS}
@@ -32,6 +36,26 @@ def sample_size(folder: str, seconds: float) -> Iterator[Figure]:
             ours.per_replicate(replace(work, n=n).study, seconds)[0] for n in (1000, 10**8)
         )
         yield Figure(f"n = 10^8 over n = 1000, {name} design", huge / small, 1.5)
+
+
+def own_function(folder: str, seconds: float) -> Iterator[Figure]:
+    """Against the same rows drawn and copied in this process, with nothing fitted or stored."""
+    work = BY_NAME["tiny-fixed"]
+    module = Path(folder, "nothing.py")
+    module.write_text("import numpy as np\nZEROS = np.zeros(4)\ndef fit(X, y): return ZEROS\n")
+    own = {"estimators": {"fit": f"{module}:fit"}}
+    # By the clock, since the CPU time of a worker's own child is not handed up to this process.
+    whole = ours.per_replicate(lambda count: work.study(count) | own, seconds, "wall")[0]
+    design = Design.resolve(work.study(1)["design"])
+
+    def rows() -> None:
+        sample = design.draw(0, 0, 1000)
+        for b in range(1000):
+            sample.parts(b)
+
+    drawing = min(timeit.repeat(rows, number=20, repeat=3)) / 20_000
+    what = f"a Python function's overhead, us (rows: {drawing * 1e6:.1f} us)"
+    yield Figure(what, (whole - drawing) * 1e6, 10)
 
 
 def workers(folder: str, seconds: float) -> Iterator[Figure]:
@@ -87,6 +111,7 @@ def commands(folder: str, seconds: float) -> Iterator[Figure]:
 
 CHECKS: dict[str, Callable[[str, float], Iterator[Figure]]] = {
     "sample-size": sample_size,
+    "own-function": own_function,
     "workers": workers,
     "cells": cells,
     "memory": memory,

@@ -220,6 +220,11 @@ def test_theta(read, text, names):
     assert (theta.vector().tolist(), theta.labels) == ([1, 2, 3], names)
 
 
+def test_a_total_is_no_coefficient(read):
+    with pytest.raises(InputError, match="row 4 seems to be a total"):
+        read("name,theta\na,1\nb,2\nTotal,3\n", family=Theta)
+
+
 def test_a_theta_is_one_row_or_column(read):
     text = "low,high\n3,6\n0,0\n1,2\n"
     with pytest.raises(InputError, match="choose one with `columns`"):

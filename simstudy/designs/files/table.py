@@ -18,6 +18,7 @@ NAMELESS = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
 IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?id)|.*[a-z]I[Dd]")
 # These name an index only where they head distinct whole numbers; R calls it X.
 INDEX = re.compile(r"X|(?i:index|idx|rows?|row.?names?|obs|case|subject|patient|n[or]\.?|#)")
+TOTAL = re.compile(r"(?i)(grand )?total:?|sum:?")
 
 
 class Table(NamedTuple):
@@ -91,6 +92,8 @@ def vector(sheet: Sheet, columns: list[Column], listed: bool, decimal: str | Non
             f"it has {len(sheet.rows)} rows and {len(columns)} columns of numbers; "
             "give one row or one column, or choose one with `columns`"
         )
+    if labels and TOTAL.fullmatch(labels[-1]):
+        raise InputError(f"row {sheet.rows[-1]} seems to be a total; remove or rename it")
     return Table(numbers(sheet, columns, decimal)[:, 0], labels)
 
 
