@@ -6,9 +6,9 @@ n = 20.
 
 import pytest
 import xarray as xr
+from runs import TESTS, files
 
 import simstudy
-from runs import TESTS, files
 from simstudy.cli import main
 
 KEPT = TESTS / "data" / "format_1.zarr"
