@@ -6,15 +6,12 @@ from functools import reduce
 
 import numpy as np
 
-from simstudy.cube.schema import VARIABLES
-from simstudy.measures.definitions import usable
+from simstudy.measures.own import Own
 from simstudy.measures.plan import Plan
 from simstudy.measures.quantities import ESTIMATOR, Array, Statistic, Value
-from simstudy.measures.selection import Region, Selection
+from simstudy.measures.selection import STATUSES, Region, Selection
 
 Source = str | Value
-
-_STATUSES = ("status", "interval_status")
 
 
 @dataclass(frozen=True)
@@ -66,6 +63,9 @@ class Block:
         return self._residuals[residual]
 
     def _compute(self, source: Source) -> tuple[Array, Array | None]:
+        if isinstance(source, Own):
+            values = source.values(self._region)
+            return self._mark(self._on_side(values) if source.per_coef else values)
         if isinstance(source, Value):
             return self._evaluate(source)
         quantity = self._question.plan.quantities.get(source)
@@ -73,7 +73,7 @@ class Block:
             return self._known(quantity), None
         if quantity is not None:
             return self.get(quantity)
-        if source in _STATUSES:
+        if source in STATUSES:
             return self._question.selection.read(source, self._region), None
         return self._mark(self._read(source))
 
@@ -90,17 +90,16 @@ class Block:
         return self._mark(result, pair=not value.conditional)
 
     def _read(self, name: str) -> Array:
-        selection, active = self._question.selection, self._question.active
+        selection = self._question.selection
         values = np.ascontiguousarray(selection.read(name, self._region), dtype=float)
-        dims = VARIABLES[name].dims if name in VARIABLES else selection.variables[name].dims
-        if "estimator" not in dims:
-            return values
-        for status in _STATUSES if "interval" in dims else _STATUSES[:1]:
-            if status in selection.variables:
-                values = _keep(values, usable(self.get(status)[0]))
-        if active is not None and "coef" in dims:
-            values = _keep(values, (self.get("truth")[0] != 0) == active)
-        return values
+        for vouched in selection.vouch([name], self._region):
+            values = _keep(values, vouched)
+        return self._on_side(values) if {"estimator", "coef"} <= {*selection.own(name)} else values
+
+    def _on_side(self, values: Array) -> Array:
+        """Only the coefficients on the side of the true support that is asked for."""
+        active = self._question.active
+        return values if active is None else _keep(values, (self.get("truth")[0] != 0) == active)
 
     def _mark(self, values: Array, pair: bool = True) -> tuple[Array, Array | None]:
         absent = np.isnan(values)

@@ -1,6 +1,6 @@
 """What a set of measures needs, and in how many passes over the replicates."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from simstudy.cube.schema import VARIABLES
 from simstudy.measures.definitions import MEASURES, STEPS
@@ -8,10 +8,10 @@ from simstudy.measures.quantities import Mean, Quantity, Ranked, Statistic
 
 
 class Plan:
-    """The quantities and the variables of the cube that lie behind the measures `names`."""
+    """The quantities and the variables of the cube that lie behind some measures."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self.measures = {name: MEASURES[name] for name in names}
+    def __init__(self, measures: Mapping[str, Statistic]) -> None:
+        self.measures = dict(measures)
         self.quantities: dict[str, Quantity] = {}
         self.variables: set[str] = set()
         for measure in self.measures.values():

@@ -35,6 +35,14 @@ class Value(Formula):
         self.conditional = conditional
 
 
+class Stored(Value):
+    """A variable of the cube, as it is."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(lambda values: values)
+        self.needs = (key,)
+
+
 class Statistic:
     """A summary over the replicates. A `proportion` gets a Wilson interval."""
 
@@ -52,12 +60,12 @@ class Mean(Statistic):
 
     def __init__(
         self,
-        function: Callable[..., Array],
+        function: Callable[..., Array] | Value,
         *,
         conditional: bool = False,
         slopes: Mapping[str, Callable[..., Array]] | None = None,
     ) -> None:
-        self.value = Value(function, conditional)
+        self.value = function if isinstance(function, Value) else Value(function, conditional)
         self.slopes = {name: Formula(slope) for name, slope in (slopes or {}).items()}
         for_slopes = [name for slope in self.slopes.values() for name in slope.needs]
         self.needs = (*self.value.needs, *self.slopes, *for_slopes)

@@ -18,6 +18,7 @@ BLOCK = 2**18
 READ = 2**21
 
 INNER = ("estimator", "interval", "coef", "replicate")
+STATUSES = ("status", "interval_status")
 Region = dict[str, slice]
 
 
@@ -40,7 +41,20 @@ class Selection:
             if size == 0 and dim != "interval":
                 raise InputError(f"the selection is empty along {dim!r}")
 
-        self.variables = {str(name): cube[name].variable for name in names if cube[name].size}
+        self.coords = {*self.dims, *map(str, cube.coords)}
+        numeric = [str(name) for name in names if cube[name].dtype.kind in "biuf"]
+        fit = {*guide.dims} - {"interval", "coef"}
+        self.further = [
+            name
+            for name in numeric
+            if name not in VARIABLES
+            and cube[name].size
+            and fit <= {*cube[name].dims} <= {*self.dims}
+        ]
+        # A further number may have the name of a step of some formula, so its key is marked.
+        self.keys = {name: name for name in numeric if name in VARIABLES and cube[name].size}
+        self.keys |= {name: f"{name} (stored)" for name in self.further}
+        self.variables = {key: cube[name].variable for name, key in self.keys.items()}
         if "model_error" in self.variables:
             self.variables["ols_model_error"] = _ols_model_error(cube)
         self._held: dict[str, tuple[Region, Array]] = {}
@@ -52,9 +66,23 @@ class Selection:
             for name, variable in self.variables.items()
         }
 
+    def own(self, name: str) -> tuple[str, ...]:
+        """A variable's dimensions in a whole cube, but for the grid's."""
+        if name in VARIABLES:
+            return VARIABLES[name].dims
+        dims = self.variables[name].dims
+        per_fit = name != "ols_model_error"  # which has been held against its own status
+        return tuple(dim for dim in INNER if dim in dims or (per_fit and dim == "estimator"))
+
+    def vouch(self, names: Collection[str], region: Region) -> list[Array]:
+        """For each status that these variables answer to, where it lets them be used."""
+        dims = {dim for name in names for dim in self.own(name)}
+        statuses = STATUSES[: ("estimator" in dims) * (1 + ("interval" in dims))]
+        return [usable(self.read(each, region)) for each in statuses if each in self.variables]
+
     def check(self, name: str) -> None:
         """Refuse a variable with a dimension that no formula expects of it."""
-        own = VARIABLES[name].dims if name in VARIABLES else INNER
+        own = self.own(name)
         for dim in self.variables[name].dims:
             if dim not in (*self.grid, "estimator", "replicate", *own):
                 raise InputError(
@@ -132,13 +160,15 @@ def _contains(outer: Region, inner: Region) -> bool:
 
 
 def _ols_model_error(cube: xr.Dataset) -> xr.Variable:
-    """The model error of the first least-squares estimator in the selection."""
+    """The model error of least squares: of several, the one named ols, else the first by name."""
     kinds = (
         np.atleast_1d(cube["estimator_kind"].values).tolist() if "estimator_kind" in cube else []
     )
     if "ols" not in kinds:
         return xr.Variable((), np.nan)
-    first = {"estimator": kinds.index("ols")}
+    names = np.atleast_1d(cube["estimator"].values).tolist()
+    ranks = [(kind != "ols", name != "ols", name) for kind, name in zip(kinds, names, strict=True)]
+    first = {"estimator": ranks.index(min(ranks))}
     error = cube["model_error"].variable.isel(first, missing_dims="ignore")
     if "status" not in cube:
         return error

@@ -9,9 +9,9 @@ import xarray as xr
 from simstudy.errors import InputError, unknown
 from simstudy.measures.block import Question
 from simstudy.measures.contrast import Contrast
-from simstudy.measures.definitions import DIMS, MEASURES
 from simstudy.measures.plan import Plan
 from simstudy.measures.quantities import LEVEL, Array
+from simstudy.measures.request import Asked, Measures, choose
 from simstudy.measures.selection import Selection
 from simstudy.measures.tile import Tile
 
@@ -23,7 +23,7 @@ Names = str | Iterable[str] | None
 
 def summarize(
     cube: xr.Dataset,
-    measures: Names = None,
+    measures: Measures = None,
     *,
     over: Names = None,
     quantiles: float | Iterable[float] = QUANTILES,
@@ -37,7 +37,9 @@ def summarize(
     Parameters
     ----------
     measures
-        The measures to compute. The default is all that the cube's variables allow.
+        The measures to compute. The default is all that the cube's variables allow, with the means
+        of estimators' further numbers. Your own is a function of one replicate's variables, as in
+        `{"largest": lambda estimate, truth: abs(estimate - truth).max()}`.
     over
         What to average over: axes of the grid, `"coef"` for all coefficients, or `"support"` for
         the true support and its complement apart.
@@ -51,7 +53,7 @@ def compare(
     cube: xr.Dataset,
     first: str,
     second: str,
-    measures: Names = None,
+    measures: Measures = None,
     *,
     over: Names = None,
     quantiles: float | Iterable[float] = QUANTILES,
@@ -76,18 +78,18 @@ def compare(
 
 def available(cube: xr.Dataset) -> list[str]:
     """The measures that the variables of a cube allow."""
-    return _choose(Selection(cube), None)
+    return list(choose(Selection(cube), None))
 
 
 def _measure(
     cube: xr.Dataset,
     selection: Selection,
-    measures: Names,
+    measures: Measures,
     over: Names,
     quantiles: float | Iterable[float],
     paired: bool,
 ) -> xr.Dataset:
-    names, averaged, levels = _choose(selection, measures), _listed(over), _levels(quantiles)
+    asked, averaged, levels = choose(selection, measures), _listed(over), _levels(quantiles)
     valid = [*selection.grid, "coef", "support"]
     for name in averaged:
         if name not in valid:
@@ -97,22 +99,25 @@ def _measure(
     if "support" in averaged and "truth" not in selection.variables:
         raise InputError("the true support needs the variable 'truth'", "over")
 
-    pooled = [name for name in names if "coef" in DIMS[name] and {"coef", "support"} & {*averaged}]
+    pooling = {"coef", "support"} & {*averaged}
+    pooled = {name: it.statistic for name, it in asked.items() if pooling and "coef" in it.dims}
     cells = tuple(dim for dim in selection.grid if dim in averaged)
-    plain = Plan(name for name in names if name not in pooled)
+    plain = Plan({name: it.statistic for name, it in asked.items() if name not in pooled})
     question = Question(selection, plain, levels, paired, cells)
     gone = {*cells, *(["estimator"] if paired else []), *(["coef"] if pooled else [])}
     shown = {*cube.dims, "quantile"} - gone
-    found = _answer(question, shown)
+    found = _answer(question, asked, shown)
 
     question = replace(question, plan=Plan(pooled), pool_coefs=True)
     if "support" in averaged:
-        sides = [_answer(replace(question, active=side), shown) for side in _SUPPORT.values()]
+        sides = [
+            _answer(replace(question, active=side), asked, shown) for side in _SUPPORT.values()
+        ]
         for name in sides[0]:
             both = xr.Variable.concat([side[name] for side in sides], "support")
             found[name] = both.transpose(..., "support")
     else:
-        found |= _answer(question, shown)
+        found |= _answer(question, asked, shown)
 
     dims = {dim for variable in found.values() for dim in variable.dims}
     coords = {name: each.variable for name, each in cube.coords.items() if {*each.dims} <= dims}
@@ -120,7 +125,9 @@ def _measure(
     return xr.Dataset(found, {**coords, **{dim: added[dim] for dim in added if dim in dims}}).load()
 
 
-def _answer(question: Question, shown: set[object]) -> dict[str, xr.Variable]:
+def _answer(
+    question: Question, asked: dict[str, Asked], shown: set[object]
+) -> dict[str, xr.Variable]:
     selection, plan = question.selection, question.plan
     if not plan.measures:
         return {}
@@ -151,29 +158,12 @@ def _answer(question: Question, shown: set[object]) -> dict[str, xr.Variable]:
 
     labelled = {}
     for (name, suffix), values in results.items():
-        dims = [*outer, "quantile" if "quantile" in DIMS[name] else "interval", "coef", "replicate"]
-        kept = [dim for dim in dims if dim in shown and dim in (*outer, *DIMS[name])]
+        own = asked[name].dims
+        dims = [*outer, "quantile" if "quantile" in own else "interval", "coef", "replicate"]
+        kept = [dim for dim in dims if dim in shown and dim in (*outer, *own)]
         index = tuple(slice(None) if dim in kept else 0 for dim in dims)
         labelled[name + suffix] = xr.Variable(kept, values[index])
     return labelled
-
-
-def _choose(selection: Selection, measures: Names) -> list[str]:
-    def lacking(name: str) -> list[str]:
-        return sorted(Plan([name]).variables - {*selection.variables, "ols_model_error"})
-
-    if measures is None:
-        return [name for name in MEASURES if not lacking(name)]
-    names = _listed(measures)
-    for name in names:
-        if not isinstance(name, str) or name not in MEASURES:
-            raise InputError(unknown("measure", name, MEASURES))
-        if lacking(name):
-            raise InputError(
-                f"the measure {name!r} needs {' and '.join(map(repr, lacking(name)))}, "
-                "which this cube does not hold"
-            )
-    return names
 
 
 def _listed(names: Names) -> list[str]:

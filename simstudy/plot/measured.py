@@ -6,6 +6,7 @@ import xarray as xr
 
 from simstudy.measures import summarize
 from simstudy.measures.bounds import Z
+from simstudy.plot.labels import literal
 from simstudy.plot.scaled import has_n
 
 
@@ -55,12 +56,16 @@ def band(table: xr.Dataset, measure: str) -> list[xr.DataArray]:
     return [value, value - radius, value + radius]
 
 
+def label_of(measure: str) -> str:
+    return _SCALES[measure].label if measure in _SCALES else literal(measure.replace("_", " "))
+
+
 def frame(cube: xr.Dataset, measure: str, parts: list[xr.DataArray], scaled: bool) -> xr.Dataset:
     """The cube's facts, with `_value`, `_low` and `_high`; no axis can have such a name.
 
     The attribute `label` names what they hold, and `growing` says whether it can grow with n.
     """
-    scale = _SCALES.get(measure, Scale(measure.replace("_", " ")))
+    scale = _SCALES.get(measure, Scale(label_of(measure)))
     scaled = scaled and bool(scale.power) and has_n(cube)
     factor = cube["sample_size"].variable ** scale.power if scaled else 1
     drawn = {

@@ -58,6 +58,9 @@ def _coverage(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Finding]:
         f"The worst coverage is {entry_at(summary, 'coverage', where)}{against}: that of "
         f"{_who(summary, where)}."
     )
+    intervals = int(summary["coverage_count"].isel(where))
+    if intervals < (fits := int(summary["bias_count"].isel(where, missing_dims="ignore"))):
+        text += f" It rests on the {intervals:,} of {fits:,} fits that have this interval."
     if ties := int((coverage == coverage.isel(where).item()).sum()) - 1:
         text += f" It is the same in {counted(ties, 'other case')}."
     judged, count = coverage.notnull() & nominal.notnull(), summary["coverage_count"]

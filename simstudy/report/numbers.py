@@ -40,7 +40,8 @@ def counted(count: int, noun: str) -> str:
 
 def entry(measure: str, value: float, error: float, low: float, high: float) -> str:
     """As `rounded`, but a proportion of 0 or 1 has its Wilson interval."""
-    if not (MEASURES[measure].proportion and value in (0, 1) and high > low):
+    proportion = measure in MEASURES and MEASURES[measure].proportion
+    if not (proportion and value in (0, 1) and high > low):
         return rounded(value, error)
     # Outwards, so that rounding never narrows the interval.
     digits = max(-math.floor(math.log10(high - low)), 1)

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from simstudy.measures import available, summarize
+from simstudy.measures.definitions import MEASURES
 from simstudy.plot.labels import labels_of, word
 from simstudy.report.numbers import ABSENT, counted, entry, parts
 from simstudy.report.tally import Tally
@@ -24,6 +25,7 @@ EXPLANATION = (
     "Monte-Carlo standard errors are in parentheses; a proportion of 0 or 1 has its 95% Wilson "
     "interval in brackets."
 )
+_FEWER = 'An entry that ends in "of R" rests on only R replicates.'
 
 _ROWS_ON_A_PAGE = 45
 _LATEX = {each: "\\" + each for each in "&%$#_{}"} | {
@@ -44,20 +46,29 @@ def main_measures(cube: xr.Dataset) -> list[str]:
     return [name for name in MAIN if name in allowed]
 
 
+def further_measures(cube: xr.Dataset) -> list[str]:
+    """The numbers that users' estimators store beside their estimates."""
+    return [name for name in available(cube) if name not in MEASURES]
+
+
 class Column(NamedTuple):
     measure: str
     interval: str | None
     parts: list[np.ndarray]
+    replicates: np.ndarray
 
     @property
     def title(self) -> str:
-        return MAIN[self.measure] + (f" ({self.interval})" if self.interval else "")
+        return MAIN.get(self.measure, self.measure) + (
+            f" ({self.interval})" if self.interval else ""
+        )
 
 
 class MainTable:
     """A row for each cell, coefficient and estimator that has results.
 
-    Where some fits or intervals are missing, the number of replicates is a further column.
+    Where some fits are missing, the number of replicates is a further column. An entry that rests
+    on fewer than its row, such as the coverage of intervals that some fits lack, has its own.
     """
 
     def __init__(self, summary: xr.Dataset, measures: Sequence[str] = tuple(MAIN)) -> None:
@@ -71,7 +82,6 @@ class MainTable:
         self._sizes = {str(dim): summary.sizes.get(dim, 1) for dim in dims}
         self.labels = [dim for dim, size in self._sizes.items() if size > 1 or dim == "estimator"]
         self.columns: list[Column] = []
-        counts = []
         intervals = labels_of(summary, "interval") if "interval" in summary.dims else [None]
         for at, interval in enumerate(intervals):
             for name in measures:
@@ -82,13 +92,14 @@ class MainTable:
                         else None
                     )
                     arrays = [self._flat(each, at) for each in parts(summary, name)]
-                    self.columns.append(Column(name, own, arrays))
-                    counts.append(self._flat(summary[f"{name}_count"].variable, at))
-        stacked = np.array(counts)
-        self._most = stacked.max(axis=0)
-        self._least = np.where(stacked > 0, stacked, self._most).min(axis=0)
+                    count = self._flat(summary[f"{name}_count"].variable, at)
+                    self.columns.append(Column(name, own, arrays, count))
+        self.columns.sort(key=lambda column: column.measure not in MAIN)
+        # A number for the whole fit must not make rows of coefficients that a cell lacks.
+        guides = [each for each in self.columns if each.measure in MAIN] or self.columns
+        self._most = np.max([each.replicates for each in guides], axis=0)
         self._filled = np.flatnonzero(self._most)
-        self.uneven = bool((self._least[self._filled] != self._most.max()).any())
+        self.uneven = bool((self._most[self._filled] != self._most.max()).any())
         self.replicates = int(self._most.max())
 
     def __len__(self) -> int:
@@ -100,11 +111,11 @@ class MainTable:
 
     @property
     def caption(self) -> str:
-        return (
-            EXPLANATION
-            if self.uneven
-            else f"{counted(self.replicates, 'replicate')}. {EXPLANATION}"
+        size = [] if self.uneven else [f"{counted(self.replicates, 'replicate')}."]
+        fewer = any(
+            ((each.replicates > 0) & (each.replicates < self._most)).any() for each in self.columns
         )
+        return " ".join([*size, EXPLANATION, *[_FEWER] * fewer])
 
     def rows(self) -> Iterator[list[str]]:
         names = {dim: [word(each) for each in labels_of(self._summary, dim)] for dim in self.labels}
@@ -114,12 +125,15 @@ class MainTable:
             row = [names[dim][index[dim]] for dim in self.labels]
             row += [
                 entry(each.measure, *(float(part[at]) for part in each.parts))
+                + (
+                    f" of {each.replicates[at]:,}"
+                    if 0 < each.replicates[at] < self._most[at]
+                    else ""
+                )
                 for each in self.columns
             ]
             if self.uneven:
-                row.append(
-                    " to ".join(f"{count:,}" for count in sorted({self._least[at], self._most[at]}))
-                )
+                row.append(f"{self._most[at]:,}")
             yield row
 
     def _flat(self, variable: xr.Variable, interval: int) -> np.ndarray:
@@ -132,7 +146,8 @@ class MainTable:
 
 def write_latex(cube: xr.Dataset, file: TextIO) -> None:
     """A `tabular`, or a `longtable` if it would not fit a page, to be `\\input`."""
-    table, tally = MainTable(summarize(cube, main_measures(cube))), Tally.of(cube)
+    measures = [*main_measures(cube), *further_measures(cube)]
+    table, tally = MainTable(summarize(cube, measures), measures), Tally.of(cube)
     long, labels = len(table) > _ROWS_ON_A_PAGE, len(table.labels)
     form = "longtable" if long else "tabular"
     file.write(f"% Needs \\usepackage{{booktabs{', longtable' * long}}}.\n")
@@ -162,6 +177,8 @@ def _text(text: str) -> str:
 
 
 def _math(text: str) -> str:
+    if " of " in text:
+        return " of ".join(map(_math, text.split(" of ")))
     if not re.search(r"[(\[]", text):
         return text.replace(ABSENT, "--")
     text = re.sub(r"e([+-]\d+)", lambda power: rf"\times10^{{{int(power[1])}}}", text)

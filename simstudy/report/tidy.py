@@ -6,8 +6,7 @@ from typing import Any, TextIO
 import numpy as np
 import xarray as xr
 
-from simstudy.measures import summarize
-from simstudy.measures.definitions import MEASURES
+from simstudy.measures import available, summarize
 from simstudy.measures.selection import INNER
 from simstudy.plot.labels import grid_of, labels_of
 
@@ -24,14 +23,15 @@ _ROWS_AT_ONCE = 50_000
 
 def write_csv(cube: xr.Dataset, file: TextIO) -> None:
     """A measure that rests on no replicate, as in a skipped cell, has no row."""
-    summary = summarize(cube)
+    measures = available(cube)
+    summary = summarize(cube, measures)
     inner = [dim for dim in (*INNER, "quantile") if dim in summary.coords]
     dims = [*grid_of(cube), *inner]
     own = ["measure", *_FIELDS]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([*(f"grid.{dim}" if dim in own else dim for dim in dims), *own])
     labels = {dim: np.array([*map(_text, labels_of(summary, dim))], object) for dim in dims}
-    for measure in (name for name in MEASURES if name in summary):
+    for measure in measures:
         value = summary[measure]
         arrays = [
             summary[measure + suffix].values.ravel() if measure + suffix in summary else None
@@ -52,7 +52,7 @@ def write_csv(cube: xr.Dataset, file: TextIO) -> None:
                 for dim in dims
             ]
             fields = [blank if each is None else _numbers(each[these]) for each in arrays]
-            writer.writerows(zip(*columns, [measure] * len(these), *fields, strict=True))
+            writer.writerows(zip(*columns, [_text(measure)] * len(these), *fields, strict=True))
 
 
 def _numbers(values: np.ndarray) -> list[Any]:

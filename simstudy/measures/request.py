@@ -1,0 +1,97 @@
+"""What `measures=` asks for: built-in names, a cube's further numbers, and users' functions."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from simstudy.cube import names
+from simstudy.cube.schema import VARIABLES
+from simstudy.errors import InputError, unknown
+from simstudy.measures.definitions import DIMS, MEASURES
+from simstudy.measures.own import Own
+from simstudy.measures.plan import Plan
+from simstudy.measures.quantities import Mean, Proportion, Statistic, Stored
+from simstudy.measures.selection import Selection
+
+Measure = str | Callable[..., Any]
+Measures = Measure | Mapping[str, Measure] | Iterable[Measure | Mapping[str, Measure]] | None
+
+_SUFFIXES = ("_mcse", "_count", "_low", "_high", "_unreliable")
+
+
+class Asked(NamedTuple):
+    statistic: Statistic
+    dims: tuple[str, ...]  # after the grid's axes and `estimator`
+
+
+def choose(selection: Selection, measures: Measures) -> dict[str, Asked]:
+    if measures is None:
+        held = [name for name in MEASURES if not lacking(name, selection.variables)]
+        measures = [*held, *further(selection)]
+    given: dict[str, Measure] = {}
+    for name, measure in named(measures):
+        if given.setdefault(name, measure) != measure:
+            raise InputError(f"two measures are called {name!r}; rename one")
+    for name, measure in given.items():
+        taken = name in names.MEASURES or name in selection.coords or _derived(name, given)
+        if taken and not name == measure in MEASURES:
+            raise InputError(f"{name!r} means something else in a summary; rename this measure")
+    return {name: _asked(selection, name, measure) for name, measure in given.items()}
+
+
+def further(selection: Selection) -> list[str]:
+    """The numbers that estimators store beside their estimates, whose means are measures."""
+    found = further_in(selection.further)
+    for name in [name for name in found if _derived(name, found)]:
+        warnings.warn(f"{name!r} is left out, since a summary needs its name", stacklevel=2)
+        found.remove(name)
+    return found
+
+
+def further_in(variables: Iterable[str]) -> list[str]:
+    return [name for name in variables if name not in VARIABLES and name not in names.MEASURES]
+
+
+def lacking(name: str, variables: Iterable[str]) -> list[str]:
+    """The variables that a built-in measure needs beyond these."""
+    return sorted(Plan({name: MEASURES[name]}).variables - {*variables, "ols_model_error"})
+
+
+def named(measures: Any) -> Iterator[tuple[str, Measure]]:
+    if isinstance(measures, Mapping):
+        for name, measure in measures.items():
+            if not (isinstance(name, str) and name):
+                raise InputError(f"a measure's name is text, not {name!r}")
+            yield name, measure
+    elif callable(measures):
+        name = getattr(measures, "__name__", "")
+        if not name.isidentifier():
+            raise InputError('this function has no name; give it one, as in {"mae": function}')
+        yield name, measures
+    elif isinstance(measures, Iterable) and not isinstance(measures, str):
+        for each in measures:
+            yield from named(each)
+    else:
+        yield str(measures), measures
+
+
+def _derived(name: str, others: Iterable[str]) -> bool:
+    return any(name == other + suffix for other in others for suffix in _SUFFIXES)
+
+
+def _asked(selection: Selection, name: str, measure: Measure) -> Asked:
+    if callable(measure):
+        own = Own(name, measure, selection)
+        return Asked((Proportion if own.event else Mean)(own), own.dims)
+    if isinstance(measure, str) and measure in MEASURES:
+        if absent := lacking(measure, selection.variables):
+            raise InputError(
+                f"the measure {measure!r} needs {' and '.join(map(repr, absent))}, "
+                "which this cube does not hold"
+            )
+        return Asked(MEASURES[measure], DIMS[measure])
+    if measure in selection.further:
+        key = selection.keys[measure]
+        dims = tuple(dim for dim in ("interval", "coef") if dim in selection.own(key))
+        return Asked(Mean(Stored(key)), dims)
+    raise InputError(unknown("measure", measure, [*selection.further, *MEASURES]))

@@ -1,0 +1,52 @@
+"""Reports on what users' own designs and estimators put in a cube."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from simstudy.report import write_report
+from simstudy.report.glance import glance
+
+UNKNOWN = ("noise_sd", "null_error", "oracle_sd", "ols_sd", "intercept", "kkt", "tuning")
+
+
+@pytest.fixture(scope="module")
+def own(cube):
+    own = cube.sel(gamma=2).copy(deep=True).assign_coords(coef=["age", "dose_$"], interval=["own"])
+    for name in (*UNKNOWN, "nominal"):
+        own[name][...] = np.nan
+    for name in ("se", "lower", "upper"):
+        own[name][..., :100, :] = np.nan
+        own[name].loc[{"estimator": "ols", "coef": "age"}] = np.nan
+    own["message"] = own.status.copy(data=np.full(own.status.shape, "", object))
+    own["interval_message"] = own.message.expand_dims(interval=["own"], axis=-2)
+    own["n_steps"] = (own.status * 7.0).where(own.estimator == "tuned")
+    own["weight"] = own.estimate * 0 + 3
+    return own
+
+
+def test_html(own, report):
+    page = report(own)
+    assert "Further numbers" in page.texts["h2"]
+    assert "300 of 400 fits" in page.finding("Coverage")
+    header = next(row for row in page.rows if "bias" in row)
+    rows = [dict(zip(header, row, strict=True)) for row in page.rows if "dose_$" in row]
+    assert len(rows) == 6
+    for row in rows:
+        assert row["coverage"].endswith(" of 300")
+        assert " of " not in row["bias"]
+        assert row["n_steps"] == ("7 (0)" if row["estimator"] == "tuned" else "\N{EN DASH}")
+        assert row["weight"] == "3 (0)"
+
+
+def test_csv_latex_and_terminal(own, tmp_path):
+    with write_report(own, tmp_path / "a.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["measure"] == "n_steps"]
+    assert [(row["estimator"], row["value"], row["count"]) for row in rows] == 2 * [
+        ("tuned", "7.0", "400")
+    ]
+    latex = write_report(own, tmp_path / "a.tex").read_text()
+    assert r"& n\_steps & weight" in latex
+    assert r"$ of 300 & $7\;(0)$" in latex
+    assert len(glance(own, 100).rows) == 3
