@@ -8,10 +8,22 @@ if TYPE_CHECKING:
     from simstudy.api.fit import fit
     from simstudy.api.replay import replay
     from simstudy.api.run import run
+    from simstudy.api.worst import worst
     from simstudy.cube.reader import open_cube
     from simstudy.measures import compare, summarize
 
-__all__ = ["compare", "fit", "open_cube", "plot", "replay", "report", "run", "summarize", "theory"]
+__all__ = [
+    "compare",
+    "fit",
+    "open_cube",
+    "plot",
+    "replay",
+    "report",
+    "run",
+    "summarize",
+    "theory",
+    "worst",
+]
 
 # The libraries behind these names take seconds to import, so each loads on first use.
 _HOMES = {
@@ -21,6 +33,7 @@ _HOMES = {
     "replay": "api.replay",
     "run": "api.run",
     "summarize": "measures",
+    "worst": "api.worst",
 }
 
 

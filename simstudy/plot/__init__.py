@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from simstudy.plot.loops import nested_loop
     from simstudy.plot.ranked import zipper
     from simstudy.plot.scaled import exact_law
+    from simstudy.plot.searched import worst
     from simstudy.plot.spikes import law
 
 __all__ = [
@@ -40,11 +41,21 @@ __all__ = [
     "selection",
     "style",
     "tuning",
+    "worst",
     "zipper",
 ]
 
 # Tables share this package's labels and arrangements, and must not wait for Matplotlib to load.
-_MODULES = ("appearance", "scaled", "spikes", "distributions", "lines", "loops", "ranked")
+_MODULES = (
+    "appearance",
+    "scaled",
+    "spikes",
+    "distributions",
+    "lines",
+    "loops",
+    "ranked",
+    "searched",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -18,7 +18,7 @@ from simstudy.plot.labels import is_numeric, labels_of, literal, symbol
 from simstudy.plot.measured import band, frame, summary_of
 from simstudy.plot.panels import MAX_COLUMNS, Panels
 
-_MAX_ROWS, _MAX_POINTS, _MAX_NAMES, _MARKERS = 3, 400, 12, 7
+MAX_ROWS, _MAX_POINTS, _MAX_NAMES, _MARKERS = 3, 400, 12, 7
 # Across a figure, where labels are names and each estimator has a dot beside the others.
 _MAX_DOTS = 100
 _REFERENCE: dict[str, Any] = {"color": GUIDE, "linewidth": 0.7, "linestyle": (0, (1.5, 1.5))}
@@ -151,7 +151,7 @@ def _draw(
     room = {
         x: _MAX_POINTS if is_numeric(data, x) else min(max(_MAX_DOTS // crowd, 4), _MAX_NAMES),
         columns: MAX_COLUMNS if rows else 2 * MAX_COLUMNS,
-        rows: _MAX_ROWS,
+        rows: MAX_ROWS,
     }
     if worst is None:
         worst = borderline(data, value.notnull())
@@ -164,7 +164,7 @@ def _draw(
         keys = _series(panels, shown, x)
         if reference is not None:
             levels = panels.split(plan.of(reference), x)
-            _reference(panels, levels, _positions(shown, x))
+            draw_reference(panels, levels, _positions(shown, x))
             if reference_name and np.isfinite(levels).any():
                 keys[reference_name] = Line2D([], [], **_REFERENCE)
         elif data.attrs["growing"]:
@@ -249,7 +249,7 @@ def bars(position: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.nd
     return np.repeat(position, 3), np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
 
 
-def _reference(panels: Panels, levels: np.ndarray, positions: np.ndarray) -> None:
+def draw_reference(panels: Panels, levels: np.ndarray, positions: np.ndarray) -> None:
     for ax, level in zip(panels.axes, levels, strict=True):
         distinct = np.unique(level[np.isfinite(level)])
         if len(distinct) == 1 and ax.has_data():

@@ -1,0 +1,51 @@
+"""Which way a measure is bad."""
+
+from typing import Any
+
+from simstudy.errors import InputError, unknown
+from simstudy.measures.definitions import MEASURES
+from simstudy.measures.quantities import Count, Quantiles
+
+DIRECTIONS = {
+    "min": "least",
+    "max": "largest",
+    "abs": "farthest from 0",
+    "ratio": "farthest from 1",
+}
+
+# The others, such as `zero_prob` and `reject_prob`, are good or bad according to the truth.
+_USUAL = {
+    "min": """
+        coverage coverage_selected coverage_debiased variance_explained exact_support_prob
+        superset_prob correct_zeros true_positive_rate
+    """,
+    "max": """
+        sd mse rmse ks_oracle ks_normal length model_error model_error_median model_error_ratio
+        l1_error l2_error relative_risk relative_test_error wrong_zeros false_discovery_rate
+        grid_end_prob seconds failure_prob
+    """,
+    "abs": "bias skewness excess_kurtosis",
+    "ratio": "se_ratio",
+}
+
+
+def direction_of(measure: str, given: str | None) -> str:
+    if isinstance(MEASURES.get(measure), Count | Quantiles):
+        raise InputError(
+            f"{measure} is not one number with a Monte-Carlo error; choose a measure that is, "
+            "such as failure_prob or model_error_median",
+            "measure",
+        )
+    found = given or next((way for way, names in _USUAL.items() if measure in names.split()), None)
+    if found is None:
+        raise InputError(f"say whether {measure} is worst at its min or its max", "direction")
+    if found not in DIRECTIONS:
+        raise InputError(unknown("direction", found, DIRECTIONS), "direction")
+    return found
+
+
+def badness(values: Any, direction: str) -> Any:
+    """The values on a scale on which larger is worse."""
+    if direction in ("min", "max"):
+        return values if direction == "max" else -values
+    return abs(values - (direction == "ratio"))
