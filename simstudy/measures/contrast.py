@@ -92,12 +92,8 @@ class Contrast:
         elif ends is not None:
             if self._paired:
                 # Often no replicate falls on different sides of the two quantiles, so count one.
-                one = (
-                    self._average(
-                        abs(reduce(np.add, estimate.influence.values())), difference=False
-                    )
-                    / 2
-                )
+                weight = reduce(np.add, estimate.influence.values())
+                one = self._average(abs(weight), difference=False) / 2
                 mcse = np.where(value == 0, mcse, np.hypot(mcse, one))
             # Order-statistic intervals are lopsided next to an atom, so keep their centre.
             centre = self._average((ends[0] + ends[1]) / 2)
