@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import xarray as xr
 from scipy.special import betaincinv, ndtr
 
-from simstudy.report.numbers import entry_at, rounded
+from simstudy.report import entry_at, rounded
 
 # A page makes about a hundred comparisons. At this width, chance fails one in 150 pages.
 STANDARD_ERRORS = 4

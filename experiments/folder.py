@@ -13,8 +13,7 @@ from matplotlib.figure import Figure
 
 import simstudy
 from simstudy.errors import InputError
-from simstudy.report import Picture, Section, write_page
-from simstudy.report.files import Location, destination
+from simstudy.report import Picture, Section, destination, write_page
 
 INDEX = "index.html"
 _RECORD = ".written.sha256"
@@ -24,7 +23,7 @@ class Folder:
     """`studies` holds the experiment's YAML files; `replicates` replaces the number in each."""
 
     def __init__(
-        self, path: Location, studies: Path = Path(), replicates: int | None = None
+        self, path: str | Path, studies: Path = Path(), replicates: int | None = None
     ) -> None:
         self.path, self._studies = Path(path).expanduser(), studies
         self._size = [] if replicates is None else [f"replicates={replicates}"]

@@ -9,7 +9,6 @@ from pathlib import Path
 from simstudy import plot
 from simstudy.errors import InputError, unknown
 from simstudy.report import Beside, Code, Links, Section, Table
-from simstudy.report.files import Location
 
 from . import names
 from .checks import AGREES, STANDARD_ERRORS
@@ -40,7 +39,7 @@ class Outcome:
 
 def reproduce(
     name: str,
-    out: Location = "results",
+    out: str | Path = "results",
     *,
     replicates: int | None = None,
     on_claim: Callable[[Claim], None] = lambda _: None,

@@ -1,7 +1,6 @@
 """`simstudy list`."""
 
 import inspect
-import pkgutil
 from argparse import Namespace
 from collections.abc import Mapping
 from importlib import import_module
@@ -23,8 +22,9 @@ FAMILIES = (Design, Predictors, Covariance, Theta, Noise, Estimator, Rule, Inter
 def main(_: Namespace) -> None:
     _section("Studies (simstudy run NAME)", _described("study"))
     package = import_module("simstudy.experiments")
-    names = [each.name for each in pkgutil.iter_modules(package.__path__) if each.ispkg]
-    experiments = {name: _summary(import_module(f"{package.__name__}.{name}")) for name in names}
+    experiments = {
+        name: _summary(import_module(f"{package.__name__}.{name}")) for name in package.names()
+    }
     _section("Experiments (simstudy reproduce NAME)", experiments)
     for group in ("design", "estimators"):
         _section(f"Group {group} ({group}=NAME, or under `defaults:`)", _described(group))
