@@ -109,7 +109,8 @@ _pace: dict[tuple[Any, ...], float] = {}
 
 def _shape(stretch: Stretch) -> tuple[Any, ...]:
     assert stretch.cell.design is not None
-    kinds = (type(each) for each in stretch.cell.estimators.values())
+    # A rule in place of a fixed mu can cost a thousand times as much.
+    kinds = ((type(each), each.variables) for each in stretch.cell.estimators.values())
     # Any option of a user's function may change its cost.
     own = ((each.code, each.options) for each in stretch.cell.own)
     return stretch.cell.design.footprint(), stretch.layers, *kinds, *own

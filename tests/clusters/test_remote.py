@@ -4,6 +4,7 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from distributed import Security
@@ -21,6 +22,8 @@ from runs import (
     start,
     study,
 )
+
+import simstudy
 
 pytestmark = pytest.mark.services
 
@@ -50,6 +53,25 @@ def test_workers_that_cannot_see_the_cube_send_their_results(hosts, tmp_path):
     assert len(set(log.read_text().split())) == 2
     for worker in workers:
         assert not list(Path(f"/proc/{worker.pid}/root", folder.relative_to("/"), "data").iterdir())
+
+
+def test_the_users_code_and_data_reach_workers_that_cannot_see_them(hosts, tmp_path):
+    folder, cluster, prefix, _ = hosts
+    data, out = folder / "data", tmp_path / "cube.zarr"
+    (data / "mine.py").write_text("def f(X, y):\n    import inner\n    return inner.solve(X, y)")
+    (data / "inner.py").write_text(
+        "import numpy\ndef solve(X, y): return numpy.linalg.lstsq(X, y)[0]"
+    )
+    np.save(data / "x.npy", np.random.default_rng(0).standard_normal((50, 2)))
+    text = {
+        "replicates": 200,
+        "design": {"x": {"kind": "file", "path": str(data / "x.npy")}, "theta": [1, 0]},
+        "estimators": {"ols": "ols", "mine": f"{data}/mine.py:f"},
+        "cluster": cluster,
+    }
+    start(text, tmp_path, out=out, prefix=prefix).ends()
+    estimate = simstudy.open_cube(out).estimate.values
+    np.testing.assert_allclose(estimate[1], estimate[0], atol=1e-12, equal_nan=False)
 
 
 def test_a_client_without_the_credentials_is_not_let_in(hosts, tmp_path):

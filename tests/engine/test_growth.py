@@ -124,7 +124,7 @@ REFUSED = {
     "seed=8": "seed: the cube has 7, not 8",
     "estimators.lasso.mu=0.1": r"estimators\.lasso\.mu was .*--redo lasso",
     "estimators.ols={kind: ridge, mu: 1}": r"estimators\.ols\.kind was ols and is now ridge",
-    "intervals.naive.level=0.9": r"intervals\.naive\.level was 0\.95.*new name",
+    "intervals.naive.level=0.9": r"intervals\.naive\.level was 0\.95.*--redo naive",
     "grid.rho=0.5": r"grid\.rho: the cube has no such axis",
     "design.theta=[3,gamma]": r"design\.theta was",
 }
@@ -198,3 +198,12 @@ def test_overwrite_never_deletes_what_is_not_a_cube(thing, tmp_path, out):
     with pytest.raises(InputError, match="not a simstudy cube"):
         simstudy.run(study(), out=out, overwrite=True)
     assert files(tmp_path) == before
+
+
+def test_redo_recomputes_an_interval_without_refitting(tmp_path):
+    out = tmp_path / "cube.zarr"
+    counted(study(intervals=["naive"]), out)
+    text = study(intervals={"naive": {"kind": "naive", "level": 0.9}})
+    found, computed = counted(text, out, redo="naive")
+    assert computed == 8 * 103
+    assert_same(found, clean(text))
