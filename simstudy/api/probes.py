@@ -19,7 +19,7 @@ from simstudy.engine.progress import Progress
 from simstudy.engine.tasks import one_thread
 from simstudy.engine.trial import try_own_code
 from simstudy.errors import InputError, unknown
-from simstudy.study.cell import Cell
+from simstudy.study.cell import Cell, Resolver
 from simstudy.study.study import Labels, Study
 
 PROBE = "probe_of_search"
@@ -95,10 +95,12 @@ class Line:
         axes, labels = self.study.axes, self.labels(others, x)
         return {name: at if name == self.over else axes[name][at] for name, at in labels.items()}
 
+    def resolver(self, others: Labels, x: float) -> Resolver:
+        return self.study.resolver(self.values(others, x), self.labels(others, x))
+
     def _resolve(self, others: Labels, x: float) -> Cell:
         study = self.study
-        resolver = study.resolver(self.values(others, x))
-        return resolver.cell(study.skip, study.estimators, study.intervals)
+        return self.resolver(others, x).cell(study.skip, study.estimators, study.intervals)
 
 
 class _Probe(NamedTuple):
@@ -135,6 +137,9 @@ class _Probes(Study):
 
     def values(self, labels: Labels) -> dict[str, Any]:
         return self._line.values(*self._probe(labels)[:2])
+
+    def resolver_at(self, labels: Labels) -> Resolver:
+        return self._line.resolver(*self._probe(labels)[:2])
 
     def describe(self, labels: Labels) -> str:
         return self._line.study.describe((*self._line.labels(*self._probe(labels)[:2]).values(),))

@@ -43,9 +43,11 @@ class Cell:
 class Resolver:
     """Reads a study's components where the axes have the given values."""
 
-    def __init__(self, design: Any, values: Mapping[str, Any], outside: Outside) -> None:
+    def __init__(
+        self, design: Any, values: Mapping[str, Any], labels: Mapping[str, Label], outside: Outside
+    ) -> None:
         self.values: dict[str, Any] = {}
-        self.labels: dict[str, Label] = {}
+        self.labels = labels
         for name, value in values.items():
             self.values[name] = value
             for part, each in value.items() if isinstance(value, dict) else ():

@@ -95,13 +95,13 @@ class Study(Options):
     def layers(self) -> list[Layer]:
         return [Layer(e, i) for e in self.estimators for i in (None, *self.intervals)]
 
-    def resolver(self, values: Mapping[str, Any]) -> Resolver:
-        return Resolver(self.design, values, self.outside)
+    def resolver(
+        self, values: Mapping[str, Any], labels: Mapping[str, Label] | None = None
+    ) -> Resolver:
+        return Resolver(self.design, values, labels or {}, self.outside)
 
     def resolver_at(self, labels: Labels) -> Resolver:
-        resolver = self.resolver(self.values(labels))
-        resolver.labels = dict(zip(self.axes, labels, strict=True))
-        return resolver
+        return self.resolver(self.values(labels), dict(zip(self.axes, labels, strict=True)))
 
     def values(self, labels: Labels) -> dict[str, Any]:
         return {name: axis[at] for (name, axis), at in zip(self.axes.items(), labels, strict=True)}

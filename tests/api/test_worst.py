@@ -146,6 +146,19 @@ def test_refusals_come_before_any_work(overrides, options, message):
     assert progress.total == 0
 
 
+def test_a_skip_by_label_holds_in_the_search():
+    study = {
+        "replicates": 50,
+        "grid": {"t": [0, 1], "errors": {"light": "normal", "heavy": {"kind": "t", "df": 3}}},
+        "skip": "errors == 'heavy'",
+        "design": {"n": 20, "theta": ["t"], "noise": "errors"},
+        "estimators": ["ols"],
+    }
+    found = simstudy.worst(study, over="t", measure="mse").mse
+    assert found.sel(errors="light").notnull().all()
+    assert found.sel(errors="heavy").isnull().all()
+
+
 def test_the_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     dropped = [f"~estimators.{name}" for name in ("hard", "adaptive", "scad")]
