@@ -16,7 +16,7 @@ from simstudy.designs.sample import Rows, Sample
 from simstudy.errors import InputError, RunError
 from simstudy.outside import Outside
 from simstudy.own.calls import Failures, Rejected
-from simstudy.own.component import Own, numbers
+from simstudy.own.component import USE_RNG, Own, alike, numbers
 from simstudy.scope import Scope
 from simstudy.solvers.arrays import Floats
 
@@ -29,6 +29,10 @@ class Replicate(NamedTuple):
     named: dict[str, Any]  # what it may ask for by name
     truth: Floats
     cov: Floats | None
+
+    def numbers(self) -> list[Any]:
+        data = (*self.parts, *self.named.values(), self.truth)
+        return [each for each in data if isinstance(each, float) or hasattr(each, "__array__")]
 
 
 def _replicate(result: Any) -> Replicate:
@@ -96,15 +100,20 @@ class OwnDesign(Own, Design):
         self.check_signature(0)
         if self.n is None and "n" in self.parameters and "n" not in self.keywords():
             raise InputError("give the sample size, as design.n or as the grid's n")
-        drawn: list[Replicate] = []
+        draws: dict[int, Replicate] = {}
         started = time.monotonic()
         for number in range(10 * TRIALS):
             found, failures = self.replicates(0, number, 1)
-            drawn += found.values()
-            if len(drawn) >= (TRIALS if time.monotonic() < started + SECONDS else 3):
+            if found:
+                draws[number] = found[0]
+            if len(draws) >= (TRIALS if time.monotonic() < started + SECONDS else 3):
                 break
-        if not drawn:
+        if not draws:
             raise InputError(f"every early draw failed: {failures[0]}")
+        drawn = list(draws.values())
+        again = self.replicates(0, min(draws), 1)[0]
+        if not (again and alike(drawn[0].numbers(), again[0].numbers())):
+            raise InputError(f"it returns other data for the same replicate. {USE_RNG}")
         parts, named, truth, _ = drawn[0]
         rows = len(parts[1]) if len(parts) == 2 and np.ndim(parts[1]) == 1 else 0
         sigmas = {
@@ -127,7 +136,9 @@ class OwnDesign(Own, Design):
         """With `n`, a validation sample of that size."""
         # As for built-in designs, cells of one size share their random numbers.
         caller = self.caller(f"design/{self.n}/{n}", seed, first, count)
-        wanted = self.wanted({"n": lambda _: n or self.n, "rng": caller.rng})
+        # The rows need not number n, as with n in each of two groups.
+        size = self.n if not n or n == self.shape.rows else n
+        wanted = self.wanted({"n": lambda _: size, "rng": caller.rng})
         function, found = self.code.load(), {}
 
         def call(b: int) -> None:
@@ -251,7 +262,7 @@ class OwnSample(Sample):
 
         def fresh() -> Sample:
             sample = OwnSample(self.design, self.seed, self.first, self.count, size)
-            self.failures |= sample.failures
+            sample.failures = {b: f"in validation data: {m}" for b, m in sample.failures.items()}
             return sample
 
         return self.remember(("validation", size), fresh)

@@ -146,12 +146,35 @@ class Part(Sample):
         super().__init__(whole.count, n, whole.origin)
         self.whole, self.chosen = whole, chosen
         self.seed, self.first, self.failures = whole.seed, whole.first, whole.failures
+        self.truth_shape = whole.truth_shape
         if moments is not None:
             self.moments = moments
 
     @cached_property
     def rows(self) -> Rows:
         return self.whole.rows.take(self.chosen)
+
+    @cached_property
+    def places(self) -> Ints:
+        """Its rows' places in the whole."""
+        return np.arange(self.whole.n)[self.chosen]
+
+    def _share(self, data: Any) -> Any:
+        """These rows of whatever has an entry for each row, of the type that it had."""
+        if isinstance(data, list) and len(data) == self.whole.n:
+            return [data[i] for i in self.places]
+        by_row = hasattr(data, "take") and np.shape(data)[:1] == (self.whole.n,)
+        return data.take(self.places, axis=0) if by_row else data
+
+    def parts(self, b: int) -> tuple[Any, ...]:
+        # Rebuilt from the noise, a y of zeros and ones would not be exactly that.
+        return tuple(map(self._share, self.whole.parts(b)))
+
+    def named(self) -> dict[str, Callable[[int], Any]]:
+        def shared(supply: Callable[[int], Any]) -> Callable[[int], Any]:
+            return lambda b: self._share(supply(b))
+
+        return {k: each if k == "cov" else shared(each) for k, each in self.whole.named().items()}
 
     @property
     def wide(self) -> bool:
@@ -178,6 +201,10 @@ class Rest(Part):
     def __init__(self, whole: Sample, without: Part) -> None:
         super().__init__(whole, whole.n - without.n, without.chosen)
         self.without = without
+
+    @cached_property
+    def places(self) -> Ints:
+        return np.delete(np.arange(self.whole.n), self.chosen)
 
     @cached_property
     def rows(self) -> Rows:

@@ -137,8 +137,9 @@ def guarding(always: bool, tracebacks: bool = False) -> Iterator[None]:
 def _serve(pipe: int, beacon: int, lifeline: int) -> None:
     import fcntl
 
-    # SIGIO ends this process when its parent's end of the lifeline closes, even in a hung call.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    # When the parent's end of the lifeline closes, SIGIO ends this process, even in a hung call,
+    # and those that the user's function has started.
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     connection, WATCH.beacon = Connection(pipe), np.frombuffer(mmap.mmap(beacon, 0), np.int64)
     with suppress(EOFError):

@@ -63,6 +63,8 @@ class OwnEstimator(Own, Estimator):
         filled = (*tunable,) * (self.mu is not None) + setting.named
         regressor = own_calls.is_regressor(self.code.load())
         self.check_signature(0 if regressor else setting.parts, filled)
+        if not regressor:
+            own_calls.check_supplies(self, setting)
 
     def cost_note(self, setting: Setting) -> str:
         return "your own function is given the rows"
@@ -105,6 +107,7 @@ class OwnEstimator(Own, Estimator):
         failures |= own_calls.caller(self, sample).each(one, {*failures, *results.done})
         failures = results.not_finite() | failures
         codes = np.full(sample.count, status.OK, np.uint8)
+        codes[results.values.pop("converged") == 0] = status.NOT_CONVERGED
         codes[list(failures)] = status.FAILED
         return results.values | {"status": codes, "message": messages(sample.count, failures)}
 

@@ -1,6 +1,7 @@
 """How a user's function gets its arguments: one replicate at a time, or inside compiled code."""
 
-import inspect
+import random
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -8,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from simstudy.designs.sample import Sample, fold_labels
+from simstudy.errors import InputError
 from simstudy.estimators.own_results import Results
-from simstudy.own.calls import CALLER, CALLS, REPLICATE, WATCH, Caller, Failures
+from simstudy.estimators.setting import Setting
+from simstudy.own.calls import CALLER, CALLS, REPLICATE, Caller, Failures, Rejected
 from simstudy.own.component import Own
+from simstudy.own.generators import numba_seeds
 
 FOLDS = 10
 
@@ -24,6 +28,28 @@ def is_regressor(function: Any) -> bool:
     return hasattr(function, "fit") and hasattr(function, "get_params")
 
 
+def check_supplies(own: Own, setting: Setting) -> None:
+    """A design of the user's may not have what the function asks for."""
+    if not setting.own:
+        return
+    asked = {name for name in own.parameters if own.asks_for(name)} - {*setting.named}
+    if "sigma" in asked:
+        raise InputError(
+            f"{own.code.name} asks for this, but the design returns no `sigma`; return it in a "
+            "mapping, or give it here",
+            "sigma",
+        )
+    if "validation" in asked:
+        setting.require_sample(None)
+
+
+def validation_parts(sample: Sample, n: int | None, b: int) -> tuple[Any, ...]:
+    fresh = sample.validation(n)
+    if b in fresh.failures:
+        raise Rejected(fresh.failures[b])
+    return fresh.parts(b)
+
+
 def suppliers(own: Own, sample: Sample, purpose: str) -> dict[str, Callable[[int], Any]]:
     """What the function asks for by name. Each is the function's to change."""
     offered = {
@@ -31,7 +57,7 @@ def suppliers(own: Own, sample: Sample, purpose: str) -> dict[str, Callable[[int
         "truth": lambda b: sample.truth[b % len(sample.truth)].reshape(sample.truth_shape).copy(),
         "sigma": lambda _: sample.sigma,
         "folds": lambda _: fold_labels(sample.n, min(FOLDS, sample.n)),
-        "validation": lambda b: sample.validation(None).parts(b),
+        "validation": lambda b: validation_parts(sample, None, b),
     }
     wanted = own.wanted(offered | sample.named())
     if "validation" in wanted:  # a design of the user's must not be called from inside this call
@@ -57,13 +83,24 @@ def bound(own: Own, sample: Sample, purpose: str = "estimator") -> Callable[...,
 
 def _fitted(regressor: Any, options: dict[str, Any], rng: Any, *data: Any) -> dict[str, Any]:
     from sklearn.base import clone
+    from sklearn.exceptions import ConvergenceWarning
 
     model = regressor(**options) if isinstance(regressor, type) else clone(regressor)
     if model.get_params().get("random_state", 0) is None:
         model.set_params(random_state=int(rng.integers(2**32)))
-    model.fit(*data)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model.fit(*data)
+    others = [each for each in caught if not issubclass(each.category, ConvergenceWarning)]
+    for each in others:
+        warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+    if not hasattr(model, "coef_"):
+        raise Rejected(
+            f"a fitted {type(model).__name__} has no `coef_`; write a function of X and y that "
+            "fits it and returns the coefficients, on the scale of X"
+        )
     found = {"intercept": getattr(model, "intercept_", 0), "tuning": getattr(model, "alpha_", None)}
-    return {"estimate": model.coef_} | found
+    return {"estimate": model.coef_, "converged": len(others) == len(caught)} | found
 
 
 def compiled(own: Own, sample: Sample, results: Results, skip: Failures) -> Failures:
@@ -84,31 +121,28 @@ def compiled(own: Own, sample: Sample, results: Results, skip: Failures) -> Fail
     if not all(isinstance(each, int | float | str | np.ndarray) for each in rest):
         return {}
     calls = caller(own, sample)
-    mark, doomed = calls.begin()
-    pending = np.ones(sample.count, bool)
-    pending[[*skip, *doomed]] = False
-    seeds = np.empty(0, np.int64)
-    if "random" in function.py_func.__code__.co_names or _calls_compiled(function):
-        seeds = np.array([calls.entropy(b) % 2**32 for b in range(sample.count)])
-    if function not in _unfit:
-        try:
+
+    def run(seeded: bool) -> Failures:
+        seeds = [numba_seeds(calls.entropy(b)) for b in range(sample.count * seeded)]
+        with calls.watched() as (beacon, mark, doomed):
+            pending = np.ones(sample.count, bool)
+            pending[[*skip, *doomed]] = False
             _loop()(
-                *(function, sample.predictors, sample.responses, rest, seeds, pending),
-                *(WATCH.beacon, mark, sample.first, results.estimate),
+                *(function, sample.predictors, sample.responses, rest),
+                *(np.array(seeds, np.int64).reshape(-1, 2), pending),
+                *(beacon, mark, sample.first, results.estimate),
             )
-        except NumbaError:  # it does not return one array, or does not compile
-            _unfit.add(function)
-        else:
-            results.done = np.flatnonzero(~pending).tolist()
-    return doomed
+        results.done = np.flatnonzero(~pending).tolist()
+        return doomed
+
+    try:
+        return {} if function in _unfit else calls.seeding(run)
+    except NumbaError:  # it does not return one array, or does not compile
+        _unfit.add(function)
+        return {}
 
 
 _unfit: set[Any] = set()
-
-
-def _calls_compiled(function: Any) -> bool:
-    used = inspect.getclosurevars(function.py_func)
-    return any(hasattr(each, "py_func") for each in (used.globals | used.nonlocals).values())  # type: ignore[operator]
 
 
 @cache
@@ -143,11 +177,11 @@ def _loop() -> Any:
         for b in range(len(ys)):
             if pending[b]:
                 if len(seeds):
-                    np.random.seed(seeds[b])  # noqa: NPY002
+                    np.random.seed(seeds[b, 0])  # noqa: NPY002
+                    random.seed(seeds[b, 1])
                 beacon[REPLICATE], beacon[CALLER] = first + b, mark
                 beacon[CALLS] += 1
                 data = xs[b % len(xs)].copy(), ys[b].copy()
                 pending[b] = not attempt(function, data + rest, out[b])
-        beacon[CALLER] = 0
 
     return loop

@@ -11,7 +11,7 @@ from simstudy.own.calls import Failures, Rejected
 from simstudy.own.component import numbers
 
 INTERVAL = ("se", "lower", "upper")
-SCALARS = {"intercept": 0.0, "tuning": math.nan, "kkt": math.nan}
+SCALARS = {"intercept": 0.0, "tuning": math.nan, "kkt": math.nan, "converged": 1.0}
 # Names that the engine gives a fit's variables.
 TAKEN = ("status", "message", "model_error", "truth", "seconds", "at_grid_end")
 
@@ -32,8 +32,14 @@ class Results:
         }
         self.values["estimate"] = self.estimate
         self.done: list[int] = []  # by compiled code
+        self._furthest = -1
 
     def add(self, b: int, result: Any) -> None:
+        if b <= self._furthest:  # a block is begun again when it turns out to need seeding
+            for name, each in self.values.items():
+                each[b] = SCALARS.get(name, math.nan)
+        else:
+            self._furthest = b
         if type(result) is np.ndarray and result.shape == self.shapes[0] and result.dtype == float:
             self.estimate[b] = result
             return

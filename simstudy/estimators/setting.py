@@ -64,6 +64,11 @@ class Setting:
             drawn.require_rows(self.n, self.p, reason)
 
     def require_sample(self, n: int | None) -> None:
+        if self.own and self.own.random_truth:
+            raise InputError(
+                "the design's truth is random, so a validation sample would have another truth. "
+                "Return `validation` in the design's mapping, for a function of your own to ask for"
+            )
         if self.design and n:
             self.design.x.check(n, self.p)
             self.design.check_size(n)

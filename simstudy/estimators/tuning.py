@@ -219,7 +219,9 @@ class Validation(Rule):
         return super().footprint(setting) + setting.sample_footprint(self.n)
 
     def criteria(self, sample: Sample, penalty: Penalty, grids: Floats) -> Floats:
-        return penalty.squared_errors(penalty.paths(grids), sample.validation(self.n))
+        fresh = sample.validation(self.n)
+        penalty.failures |= fresh.failures
+        return penalty.squared_errors(penalty.paths(grids), fresh)
 
 
 class Best(Rule):

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from simstudy import status
-from simstudy.designs.given import Given, checked
 from simstudy.designs.sample import Sample
 from simstudy.estimators import own_calls
 from simstudy.estimators.estimator import Estimator, Values
 from simstudy.estimators.own_results import INTERVAL, Results
 from simstudy.estimators.setting import Setting
 from simstudy.intervals.interval import Interval, reported
+from simstudy.intervals.refit import refit
 from simstudy.own.calls import Rejected, messages
 from simstudy.own.component import Own
 from simstudy.solvers.arrays import Floats
@@ -36,6 +36,7 @@ class OwnInterval(Own, Interval):
         setting.require_rows("your own function")
         if self.code.live:
             self.check_signature(setting.parts, setting.named)
+            own_calls.check_supplies(self, setting)
 
     def footprint(self, setting: Setting) -> int:
         return setting.rows_footprint()
@@ -46,12 +47,14 @@ class OwnInterval(Own, Interval):
             {
                 "estimate": lambda b: estimate[b].reshape(sample.truth_shape).copy(),
                 "level": lambda _: self.level,
-                "refit": lambda b: partial(_refit, estimator, sample, b),
+                "refit": lambda b: partial(refit, estimator, sample, b),
             }
         )
 
         def one(b: int) -> None:
             found = call(b, **{name: each(b) for name, each in wanted.items()})
+            if getattr(found, "shape", None) == (2, 2):
+                raise Rejected("a 2 by 2 array could be read either way; return (lower, upper)")
             if not isinstance(found, Mapping) and isinstance(found, Collection) and len(found) == 2:
                 found = dict(zip(("lower", "upper"), found, strict=True))
             if not isinstance(found, Mapping) or not found or found.keys() - set(INTERVAL):
@@ -63,16 +66,3 @@ class OwnInterval(Own, Interval):
         values = reported(estimate, results.values, self.level)
         values["interval_status"][list(failures)] = status.FAILED
         return values | {"interval_message": messages(sample.count, failures)}
-
-
-def _refit(estimator: Estimator, sample: Sample, b: int, x: Any, y: Any) -> Floats:
-    """The estimator on other data, as a bootstrap needs."""
-    truth = sample.truth[b % len(sample.truth)]
-    other = Given(
-        checked(x, "X", (None, sample.p)), y, getattr(estimator, "intercept", False), truth
-    )
-    other.seed, other.first = sample.seed, sample.first + b
-    values = estimator.fit(other)
-    if values["status"][0] == status.FAILED:
-        raise Rejected(f"a refit failed: {values.get('message', ['it is not finite'])[0]}")
-    return values["estimate"][0]

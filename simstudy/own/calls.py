@@ -1,14 +1,16 @@
 """Calling a user's function for each replicate of a block. Its failures are results."""
 
 import hashlib
-import random
 import traceback
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+
+from simstudy.own import generators
 
 # Why replicates failed, by their place in the block.
 Failures = dict[int, str]
@@ -70,65 +72,64 @@ class Caller:
     def rng(self, b: int) -> np.random.Generator:
         return np.random.default_rng(self.entropy(b))
 
-    def begin(self) -> tuple[int, Failures]:
-        """The caller's mark for the beacon, and the calls that must not be made."""
-        mark = zlib.crc32(self.owner.encode()) + 1
-        WATCH.beacon[TIMEOUT] = int(1000 * self.timeout) + 1 if self.timeout else 0
+    @contextmanager
+    def watched(self) -> Iterator[tuple[np.ndarray, int, Failures]]:
+        """The beacon, the mark to put there, and the calls that must not be made.
+
+        A call from inside another, such as an interval's refit, counts as part of that one.
+        """
+        beacon = WATCH.beacon
+        outer, limit = int(beacon[CALLER]), int(beacon[TIMEOUT])
+        if outer and limit:
+            yield np.zeros_like(beacon), outer, {}
+            return
+        mark = outer or zlib.crc32(self.owner.encode()) + 1
         block = range(self.first, self.first + self.count)
         doomed = {at: why for (who, at), why in WATCH.doomed.items() if who == mark and at in block}
-        return mark, {at - self.first: why for at, why in doomed.items()}
-
-    def each(self, call: Callable[[int], None], skip: Collection[int] = ()) -> Failures:
-        """call(b) for each place b in the block.
-
-        Seeding the global generators costs more than a small fit, so it is done only for
-        functions that have been seen to use them. The caller's own are left as they were.
-        """
-        outer = np.random.get_state(), random.getstate()  # noqa: NPY002
+        replicate = beacon[REPLICATE]
+        beacon[TIMEOUT] = int(1000 * self.timeout) + 1 if self.timeout else 0
         try:
+            yield beacon, mark, {at - self.first: why for at, why in doomed.items()}
+        finally:
+            beacon[CALLER], beacon[REPLICATE], beacon[TIMEOUT] = outer, replicate, limit
+
+    def seeding(self, run: Callable[[bool], Failures]) -> Failures:
+        """run(seeded), where `seeded` says to seed the global generators for each replicate.
+
+        That costs more than a small fit, so it is done only for functions that have been seen to
+        use them.
+        """
+        with generators.borrowed():
             if self.owner not in _use_globals:
-                _seed_globals(0)
-                untouched = _global_states()
-                failures = self._each(call, skip, seeded=False)
-                if _global_states() == untouched:
+                untouched = generators.states()
+                failures = run(False)
+                if generators.states() == untouched:
                     return failures
                 _use_globals.add(self.owner)
-            return self._each(call, skip, seeded=True)
-        finally:
-            np.random.set_state(outer[0])  # noqa: NPY002
-            random.setstate(outer[1])
+            return run(True)
+
+    def each(self, call: Callable[[int], None], skip: Collection[int] = ()) -> Failures:
+        """call(b) for each place b in the block."""
+        return self.seeding(lambda seeded: self._each(call, skip, seeded))
 
     def _each(self, call: Callable[[int], None], skip: Collection[int], seeded: bool) -> Failures:
-        (mark, failures), beacon = self.begin(), memoryview(WATCH.beacon)  # type: ignore[arg-type]
-        skipped, outer = {*skip, *failures}, beacon[CALLER]
-        try:
+        with self.watched() as (array, mark, failures):
+            skipped, beacon = {*skip, *failures}, memoryview(array)  # type: ignore[arg-type]
             for b in range(self.count):
                 if b in skipped:
                     continue
                 if seeded:
-                    _seed_globals(self.entropy(b))
+                    generators.seed(self.entropy(b))
                 beacon[REPLICATE], beacon[CALLER] = self.first + b, mark
                 beacon[CALLS] += 1
                 try:
                     call(b)
                 except (Exception, SystemExit) as error:
                     failures[b] = describe(error, WATCH.tracebacks)
-        finally:
-            beacon[CALLER] = outer
         return failures
 
 
 _use_globals: set[str] = set()
-
-
-def _seed_globals(entropy: int) -> None:
-    np.random.seed([entropy >> shift & 0xFFFFFFFF for shift in (0, 32, 64, 96)])  # noqa: NPY002
-    random.seed(entropy + 1)
-
-
-def _global_states() -> tuple[object, ...]:
-    _, words, *rest = np.random.get_state()  # noqa: NPY002
-    return np.asarray(words).tobytes(), rest, random.getstate()
 
 
 def messages(count: int, failures: Failures) -> np.ndarray:

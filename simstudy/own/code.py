@@ -6,9 +6,6 @@ travels pickled. An installed package is imported wherever it is needed.
 
 import ast
 import hashlib
-import importlib
-import importlib.abc
-import linecache
 import pickle
 import sys
 import tokenize
@@ -16,31 +13,29 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import PathFinder
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from simstudy.errors import InputError, unknown
 from simstudy.outside import Outside
+from simstudy.own import generators
 from simstudy.own.calls import describe
-from simstudy.own.fingerprint import fingerprint
+from simstudy.own.importer import Sources, import_from
 
 # The place of a function that a dict study holds.
 IN_MEMORY = "<python>"
 MAX_MODULES = 500
 
-# For each module's name, its path and its text; a folder without __init__.py has no text.
-Sources = dict[str, tuple[str, str | None]]
-
 
 def hold_function(function: Callable[..., Any], outside: Outside) -> str:
     """The reference under which a study's text names this function."""
     name = getattr(function, "__name__", type(function).__name__)
-    if outside.held.setdefault(f"{IN_MEMORY}:{name}", function) is not function:
-        name = f"{name}#{fingerprint(function)[:8]}"
-        outside.held[f"{IN_MEMORY}:{name}"] = function
-    return f"{IN_MEMORY}:{name}"
+    reference, number = f"{IN_MEMORY}:{name}", 1
+    while outside.held.setdefault(reference, function) is not function:
+        number += 1
+        reference = f"{IN_MEMORY}:{name}#{number}"
+    return reference
 
 
 @dataclass(frozen=True)
@@ -61,19 +56,33 @@ class Code:
         return code
 
     @property
+    def name(self) -> str:
+        """The reference, less the number that tells a study's functions of one name apart."""
+        return self.reference.partition("#")[0] if self.in_memory else self.reference
+
+    @property
+    def in_memory(self) -> bool:
+        return self.reference.startswith(IN_MEMORY)
+
+    @property
+    def key(self) -> tuple[str, str, Path | None]:
+        """A file may read others that lie beside it, so the same text elsewhere is another."""
+        return self.reference, self.digest, None if self.in_memory else self.folder
+
+    @property
     def live(self) -> bool:
         return self.sources is not None
 
     def load(self) -> Any:
         """The function. This runs the user's module, once in each process."""
-        if self not in _loaded:
+        if self.key not in _loaded:
             if not self.live:
                 return self._as_it_is_now().load()
-            _loaded[self] = pickle.loads(self.pickled) if self.pickled else self._import()
-        return _loaded[self]
+            _loaded[self.key] = pickle.loads(self.pickled) if self.pickled else self._import()
+        return _loaded[self.key]
 
     def _as_it_is_now(self) -> "Code":
-        if self.reference.startswith(IN_MEMORY):
+        if self.in_memory:
             raise InputError(f"{self.reference} was given in Python, and no cube stores code")
         now = _read(self.reference, Outside(self.folder))
         if now.digest != self.digest:
@@ -82,9 +91,9 @@ class Code:
 
     def _import(self) -> Any:
         place, _, name = self.reference.rpartition(":")
-        _importer.offer(self.sources or {})
         try:
-            module = importlib.import_module(_module_name(place))
+            with generators.borrowed():  # what a module draws is then the same on every worker
+                module = import_from(self.sources or {}, _module_name(place))
         except (Exception, SystemExit) as error:
             raise InputError(f"importing {place} failed: {describe(error)}") from None
         try:
@@ -97,7 +106,7 @@ class Code:
         return found
 
 
-_loaded: dict[Code, Any] = {}
+_loaded: dict[tuple[str, str, Path | None], Any] = {}
 
 
 def _module_name(place: str) -> str:
@@ -108,18 +117,17 @@ def _module_name(place: str) -> str:
 def _read(reference: str, outside: Outside) -> Code:
     place = reference.rpartition(":")[0]
     if place == IN_MEMORY:
-        import cloudpickle
+        from simstudy.own.fingerprint import packed
 
         if reference not in outside.held:
             raise InputError(f"{reference} stands for a function; pass that in a dict study")
         function = outside.held[reference]
         try:
-            code = Code(
-                reference, fingerprint(function), outside.folder, {}, cloudpickle.dumps(function)
-            )
-        except (TypeError, pickle.PicklingError) as error:
+            digest, pickled = packed(function)
+        except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
             raise InputError(f"this function cannot be sent to workers: {error}") from None
-        _loaded[code] = function
+        code = Code(reference, digest, outside.folder, {}, pickled)
+        _loaded[code.key] = function
         return code
     sources: Sources = {}
     if place.endswith(".py"):
@@ -200,37 +208,3 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             above = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
             base = ".".join(filter(None, [*above, node.module]))
             yield from (f"{base}.{alias.name}" for alias in node.names)
-
-
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports the texts that came with the study, whatever is on this machine's disk."""
-
-    def __init__(self) -> None:
-        self._sources: Sources = {}
-
-    def offer(self, sources: Sources) -> None:
-        if sources and self not in sys.meta_path:
-            sys.meta_path.insert(0, self)
-        if not sources.items() <= self._sources.items():
-            for name in sources:  # a notebook may hold an older version
-                sys.modules.pop(name, None)
-            self._sources |= sources
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        # A notebook's reload passes a target, and wants the file as it is now.
-        if name not in self._sources or target is not None:
-            return None
-        origin = self._sources[name][0]
-        spec = ModuleSpec(name, self, origin=origin, is_package=origin.endswith("__init__.py"))
-        spec.has_location = True
-        if spec.submodule_search_locations is not None:
-            spec.submodule_search_locations.append(str(Path(origin).parent))
-        return spec
-
-    def exec_module(self, module: ModuleType) -> None:
-        path, text = self._sources[module.__name__]
-        linecache.cache[path] = (0, None, (text or "").splitlines(keepends=True), path)
-        exec(compile(text or "", path, "exec", dont_inherit=True), vars(module))
-
-
-_importer = _Importer()

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ from simstudy.own.calls import Caller, Rejected
 from simstudy.own.code import IN_MEMORY, Code
 
 _EMPTY = inspect.Parameter.empty
+USE_RNG = "Draw random numbers from a parameter named `rng`, and keep no state between calls"
 
 
 class Own(Options):
@@ -57,9 +58,7 @@ class Own(Options):
         fields = super().definition()
         # A longer wait could let a fit succeed, so the timeout is part of the definition.
         own = {key: fields[key] for key in self._own_keys({}) if key in fields}
-        return (
-            json.loads(self.options) | own | {"kind": self.code.reference, "code": self.code.digest}
-        )
+        return json.loads(self.options) | own | {"kind": self.code.name, "code": self.code.digest}
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -113,14 +112,14 @@ class Own(Options):
                     name,
                 )
 
+    def asks_for(self, name: str) -> bool:
+        return name in self.parameters and name not in json.loads(self.options)
+
     def wanted(
         self, suppliers: Mapping[str, Callable[[int], Any]]
     ) -> dict[str, Callable[[int], Any]]:
         """Those of `suppliers` that the function asks for by name, unless an option has it."""
-        options = json.loads(self.options)
-        return {
-            k: each for k, each in suppliers.items() if k in self.parameters and k not in options
-        }
+        return {name: each for name, each in suppliers.items() if self.asks_for(name)}
 
     def caller(self, purpose: str, seed: int, first: int, count: int) -> Caller:
         return Caller(
@@ -149,11 +148,11 @@ def _resolved(value: Any, names: Mapping[str, Any]) -> Any:
         raise InputError("an option cannot be a function; bind it with functools.partial")
     try:
         number = evaluate(value, names)
-    except InputError:
+    except InputError as error:
         used = names_in(value)
         if value in FUNCTIONS or not any(each in names or each in FUNCTIONS for each in used):
             return value
-        raise
+        raise InputError(f"{error.problem}. If it is plain text, write \"'{value}'\"") from None
     counts = value in names or value.startswith(("floor(", "ceil(", "round("))
     return int(number) if counts and type(number) is float and number.is_integer() else number
 
@@ -166,6 +165,16 @@ def numbers(value: Any, what: str, *shapes: tuple[int, ...]) -> np.ndarray:
     if array.shape not in shapes:
         raise Rejected(f"{what} has the shape {array.shape}, not {shapes[0]}")
     return array
+
+
+def alike(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    """Whether two calls gave the same numbers, but for rounding."""
+    pairs = [(np.asarray(a), np.asarray(b)) for a, b in zip(first, second, strict=False)]
+    return all(
+        a.shape == b.shape and np.allclose(a, b, equal_nan=True)
+        for a, b in pairs
+        if a.dtype.kind in "fiub"
+    )
 
 
 def own_parts(*components: Options | None) -> list[Own]:

@@ -13,6 +13,7 @@ from simstudy.errors import InputError
 from simstudy.study.study import Labels, Study
 
 ELSEWHERE = "Use another --out, or --overwrite to start again"
+STALE = "was edited, so the stored results are stale"
 
 
 def require_compatible(new: Study, old: Study) -> None:
@@ -30,7 +31,8 @@ def require_compatible(new: Study, old: Study) -> None:
     changes: dict[str, str] = {}
     for labels in old.cells:
         for key, change in _changes(new, old, labels):
-            changes.setdefault(key, change + (f" at {old.describe(labels)}" if labels else ""))
+            where = f" at {old.describe(labels)}" if labels and change != STALE else ""
+            changes.setdefault(key, change + where)
     if changes:
         cure = _cure(changes, new)
         listing = "; ".join(f"{key} {change}" for key, change in list(changes.items())[:8])
@@ -101,7 +103,7 @@ def _compare(key: str, was: Any, now: Callable[[], Component | None]) -> Iterato
 
 def _differences(key: str, was: Any, now: Any) -> Iterator[tuple[str, str]]:
     if key.endswith(".code") and was != now:
-        yield key, "was edited, so the stored results are stale"
+        yield key, STALE
     elif isinstance(was, dict) and isinstance(now, dict):
         for name in ["kind"] if was.get("kind") != now.get("kind") else was | now:
             # A plain list of coefficients has no `values` key in the user's text.

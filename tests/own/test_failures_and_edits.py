@@ -9,7 +9,7 @@ import pytest
 import simstudy
 from simstudy.cli import main
 from simstudy.engine.progress import Progress
-from simstudy.own.fingerprint import fingerprint
+from simstudy.own.fingerprint import packed
 
 BAD = """
     def bad(X, y):
@@ -108,6 +108,10 @@ def test_reading_a_cube_runs_no_code(project):
     project.code(f"open({str(project.folder / 'ran')!r}, 'w')")
     assert main(["status", str(project.out)]) == main(["report", str(project.out)]) == 0
     assert not (project.folder / "ran").exists()
+
+
+def fingerprint(function):
+    return packed(function)[0]
 
 
 def notebook(*cells):

@@ -1,0 +1,67 @@
+"""An estimator on other data than its replicate's, as a bootstrap needs."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy import status
+from simstudy.designs.given import Given, checked
+from simstudy.designs.sample import Sample
+from simstudy.estimators.estimator import Estimator
+from simstudy.estimators.own_calls import validation_parts
+from simstudy.own.calls import Rejected
+from simstudy.solvers.arrays import Floats
+
+
+def refit(estimator: Estimator, sample: Sample, b: int, /, *parts: Any, **named: Any) -> Floats:
+    if parts == () and named.keys() >= {"X", "y"}:
+        parts = named.pop("X"), named.pop("y")
+    if unknown := named.keys() - sample.named().keys():
+        raise Rejected(f"refit got {min(unknown)!r}, which the design does not return")
+    values = estimator.fit(_Other(sample, b, parts, named, getattr(estimator, "shifts", False)))
+    if values["status"][0] == status.FAILED:
+        raise Rejected(f"a refit failed: {values.get('message', ['it is not finite'])[0]}")
+    return values["estimate"][0].reshape(sample.truth_shape)
+
+
+class _Other(Given):
+    """Replicate b of `whole` with other data. All else that a fit may ask for stays as it was."""
+
+    def __init__(
+        self, whole: Sample, b: int, parts: tuple[Any, ...], named: dict[str, Any], shift: bool
+    ) -> None:
+        truth = whole.truth[b % len(whole.truth)]
+        if not whole.is_regression:
+            Sample.__init__(self, 1, whole.n, truth[None])
+            self._truth, self.is_regression = truth[None], False
+        elif len(parts) == 2:
+            super().__init__(checked(parts[0], "X", (None, whole.p)), parts[1], shift, truth)
+        else:
+            raise Rejected("call refit(X, y)")
+        self._whole, self._b, self._parts, self._named = whole, b, parts, named
+        self.seed, self.first, self.truth_shape = whole.seed, whole.first + b, whole.truth_shape
+        self.known_sigma = whole.sigma
+
+    def parts(self, b: int) -> tuple[Any, ...]:
+        return copy.deepcopy(self._parts)
+
+    def named(self) -> dict[str, Callable[[int], Any]]:
+        usual = self._whole.named()
+
+        def supply(name: str, _: int) -> Any:
+            return copy.deepcopy(self._named[name]) if name in self._named else usual[name](self._b)
+
+        return {name: partial(supply, name) for name in usual}
+
+    def model_errors(self, estimates: Floats) -> Floats:
+        block = np.repeat(estimates, self._whole.count, axis=0)
+        return self._whole.model_errors(block)[self._b][None]
+
+    def validation(self, n: int | None) -> Sample:
+        self._validation = validation_parts(self._whole, n, self._b)
+        if self.is_regression:
+            return super().validation(n)
+        return _Other(self._whole, self._b, self._validation, {}, False)
