@@ -124,7 +124,12 @@ class Command:
     """The command line in a process of its own, which ends with the `with` block."""
 
     def __init__(self, *words, prefix=(), env=None, cwd=None):
-        code = "import sys, paced, simstudy.cli; sys.exit(simstudy.cli.main())"
+        # Tests that were started in the background would hand down a Ctrl-C that is ignored.
+        code = (
+            "import signal, sys, paced, simstudy.cli;"
+            "signal.signal(signal.SIGINT, signal.default_int_handler);"
+            "sys.exit(simstudy.cli.main())"
+        )
         self._log = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
         self.process = subprocess.Popen(
             [*prefix, sys.executable, "-P", "-c", code, *map(str, words)],

@@ -3,15 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy import solvers
 from simstudy.errors import InputError, RunError
-from simstudy.solvers.arrays import Floats, aligned
-from simstudy.theory.arguments import finite, finite_number, non_negative, positive, real
+from simstudy.theory.arguments import Array, finite, finite_number, non_negative, positive, real
 
 
 def knight_fu(
     cov: ArrayLike, *, nu: ArrayLike, m: float, sigma: float = 1, size: int = 100_000, seed: int = 0
-) -> Floats:
+) -> Array:
     """Draws, a row each, from the limit of sqrt(n)(lasso - theta) that Knight and Fu (2000) found.
 
     X'X/n tends to `cov`, sqrt(n) mu to `m`, and sqrt(n) theta to `nu`, which is inf or -inf for a
@@ -21,6 +19,9 @@ def knight_fu(
 
     A coefficient that is estimated as 0 has u_j = -nu_j exactly.
     """
+    from simstudy.solvers.arrays import aligned
+    from simstudy.solvers.homotopy import follow
+
     omega, limits = finite("cov", cov), np.atleast_1d(real("nu", nu))
     m = finite_number("m", non_negative("m", m))
     sigma, p = finite_number("sigma", positive("sigma", sigma)), len(limits)
@@ -41,6 +42,6 @@ def knight_fu(
     c[:, :p] = omega @ near + sigma * noise - m * np.sign(limits) * far
     t, weights, level = np.zeros((count, p, 1)), np.where(far, 0.0, 1.0)[None], np.array([[m]])
     scales = np.full(count, sigma)
-    if not solvers.homotopy.follow(gram, False, diagonal, c, scales, weights, level, t, p).all():
+    if not follow(gram, False, diagonal, c, scales, weights, level, t, p).all():
         raise RunError("the lasso's path did not reach m; cov is too near to singular")
     return t[..., 0] - near
