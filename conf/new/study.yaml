@@ -15,6 +15,8 @@ design:
 
 estimators:
   mine: {kind: mine.py:shrink, cutoff: sqrt(log(n))}   # your function, and its options
+  # Name an option `mu`, and a rule can choose it: mu: {kind: cv, grid: [0, 1, 2, 3]}
+  # A scikit-learn regressor: {kind: sklearn.linear_model:LassoCV, fit_intercept: false}
   ols: {kind: ols}
   lasso: {kind: lasso, mu: {kind: cv, folds: 10}}
   scad: {kind: scad, mu: bic}

@@ -1,9 +1,15 @@
 """Failures are results, and edits are noticed."""
 
 import html
+import os
+import select
 import shlex
+import subprocess
+import sys
+import time
 
 import numpy as np
+import psutil
 import pytest
 
 import simstudy
@@ -61,6 +67,38 @@ def test_a_crash_or_a_hang_fails_only_its_fit(project, cluster):
     assert "Segmentation fault" in cube.message.values[0, 18]
     assert "timeout" in cube.message.values[0, 25]
     assert np.array_equal(cube.estimate[1], ys.estimate[0])
+
+
+def test_an_intervals_timeout_covers_its_refits(project):
+    first = simstudy.replay(project.run({"ols": "ols"}, "plain.zarr"), replicate=20).y[0]
+    project.code(f"""
+        def f(X, y): return np.ones(3)
+        def endless(X, y, refit):
+            while y[0] == {float(first)!r}:
+                refit(X, y)
+            return -np.ones(3), np.ones(3)
+    """)
+    cube = project.run(
+        {"a": "mine.py:f"}, intervals={"i": {"kind": "mine.py:endless", "timeout": 1}}
+    )
+    assert (cube.status == 1).all()
+    assert np.flatnonzero(cube.interval_status == 3).tolist() == [20]
+
+
+def test_a_killed_run_leaves_nothing_that_a_function_started(project):
+    pipe = project.folder / "pipe"
+    os.mkfifo(pipe)
+    project.code(f"""
+        import subprocess
+        def f(X, y): subprocess.run(["sleep", "100"], stdout=open({str(pipe)!r}, "w"))
+    """)
+    study = project.study({"a": "mine.py:f"}, cluster="local")
+    code = f"import simstudy; simstudy.run({study!r}, out={str(project.out)!r})"
+    with subprocess.Popen([sys.executable, "-c", code]) as driver, pipe.open() as output:
+        while "sleep" not in [each.name() for each in psutil.Process(driver.pid).children(True)]:
+            time.sleep(0.01)
+        driver.kill()
+        assert select.select([output], [], [], 30)[0]  # its last writer has gone
 
 
 @pytest.mark.parametrize("cluster", ["inline", {"workers": 1}])

@@ -79,6 +79,61 @@ def test_a_function_in_memory_takes_its_local_modules_along(project, on_path):
             run(name, function)
 
 
+NOTEBOOK = """
+import dataclasses, functools, typing
+import numpy as np
+from scipy import stats
+
+law = stats.t(3)
+class Pair(typing.NamedTuple):
+    k: float
+@functools.cache
+def cached(depth): return cached(depth - 1) if depth else FIRST
+@np.errstate(all="ignore")
+def decorated(): return SECOND
+@dataclasses.dataclass
+class Method:
+    pair: Pair
+    def __post_init__(self): self.again = self.__call__
+    def __call__(self, X, y): return [law.rvs(), cached(2) + decorated(), self.pair.k]
+method = Method(Pair(THIRD))
+"""
+
+
+def test_what_notebooks_are_made_of(tmp_path):
+    def run(out, numbers=(1, 2, 3), **more):
+        names = {"__name__": "__main__"}
+        names |= dict(zip(("FIRST", "SECOND", "THIRD"), numbers, strict=True))
+        exec(NOTEBOOK, names)
+        names["law"].rvs()  # which moves the global generator on
+        study = STUDY | {"estimators": {"a": names["method"]}} | more
+        return simstudy.run(study, out=tmp_path / out).load()
+
+    inline = run("a.zarr")
+    assert (inline.estimate[..., 1:] == 3).all()
+    assert inline.equals(run("a.zarr")) and inline.equals(run("b.zarr", cluster="local"))
+    for numbers in ((0, 2, 3), (1, 0, 3), (1, 2, 0)):
+        with pytest.raises(ValueError, match="was edited"):
+            run("a.zarr", numbers)
+
+
+def test_a_worker_needs_no_file_and_imports_what_the_driver_does(project):
+    cubes = []
+    for number, cluster in enumerate(["inline", {"workers": 1}]):
+        project.code("""
+            import pathlib, numba
+            from inner import K
+            pathlib.Path(__file__).unlink(missing_ok=True)
+            pathlib.Path(__file__).with_name("inner.py").unlink(missing_ok=True)
+            @numba.njit(cache=True)
+            def g(): return K
+            def f(X, y): return np.full(3, g())
+        """)
+        project.code("K = np.random.normal()", "inner.py")
+        cubes.append(project.run({"a": "mine.py:f"}, f"{number}.zarr", cluster=cluster))
+    assert cubes[0].equals(cubes[1]) and (cubes[1].status == 1).all()
+
+
 def test_lambdas_can_be_reordered_and_kept(tmp_path):
     def run(estimators, **options):
         return simstudy.run(STUDY | {"estimators": estimators}, out=tmp_path / "a.zarr", **options)

@@ -229,6 +229,7 @@ def test_an_output_that_comes_late_grows_the_cube(project):
         ({"kind": "mine.py:shrink", "factr": 1}, "did you mean 'factor'"),
         ({"kind": "mine.py:shrink", "factor": "sqrt(m)"}, "unknown name 'm'"),
         ({"kind": "mine.py:shrink", "factor": 1, "shift": "gama"}, "takes a number here"),
+        ({"kind": "mine.py:shrink", "factor": "log-cosh"}, "plain text, write \"'log-cosh'\""),
         ({"kind": "mine.py:shrink", "factor": 1, "mu": 1}, "takes neither"),
         ({"kind": "mine.py:tuned", "mu": "cv"}, "a.mu.grid: give the values"),
         ({"kind": "sklearn.linear_model:Lasso", "alfa": 1}, "did you mean 'alpha'"),
