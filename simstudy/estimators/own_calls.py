@@ -117,6 +117,8 @@ def compiled(own: Own, sample: Sample, results: Results, skip: Failures) -> Fail
     if asked.keys() - {"sigma", "truth"} or ("truth" in asked and len(sample.truth) > 1):
         return {}
     given = options | {key: each(0) for key, each in asked.items()}
+    if "truth" in asked:  # all calls share it, so a function that writes to it must not compile
+        given["truth"].flags.writeable = False
     rest = tuple(given.get(k, each.default) for k, each in list(own.parameters.items())[2:])
     if not all(isinstance(each, int | float | str | np.ndarray) for each in rest):
         return {}

@@ -172,3 +172,15 @@ def test_what_an_unseeded_first_pass_returned_is_forgotten(project):
         sample.seed = seed
         values = estimator.fit(sample)
         assert np.nansum([values.get(name, [0]) for name in ("above", "below")]) == 1
+
+
+def test_a_compiled_function_cannot_change_the_next_replicates_truth(project):
+    project.code("""
+        import numba
+        @numba.njit
+        def f(X, y, truth):
+            truth += 1
+            return truth
+    """)
+    cube = project.run({"a": "mine.py:f"})
+    assert (cube.estimate == cube.truth + 1).all()
