@@ -111,8 +111,6 @@ def compiled(own: Own, sample: Sample, results: Results, skip: Failures) -> Fail
     function, options = own.code.load(), own.keywords()
     if not hasattr(function, "py_func") or not sample.is_regression:
         return {}
-    from numba.core.errors import NumbaError
-
     asked = suppliers(own, sample, "estimator")
     if asked.keys() - {"sigma", "truth"} or ("truth" in asked and len(sample.truth) > 1):
         return {}
@@ -139,7 +137,7 @@ def compiled(own: Own, sample: Sample, results: Results, skip: Failures) -> Fail
 
     try:
         return {} if function in _unfit else calls.seeding(run)
-    except NumbaError:  # it does not return one array, or does not compile
+    except Exception:  # not one array, or it does not compile, which Numba says in many ways
         _unfit.add(function)
         return {}
 
