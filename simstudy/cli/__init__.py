@@ -51,6 +51,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     report = command("report", "write a cube's report, or its table", "cube")
     report.add_argument("--out", metavar="FILE", help="by default beside the cube")
+    report.add_argument("--measures", metavar="A,B", help="those of a .csv or .tex table")
 
     replay = command("replay", "draw one replicate again and refit it", "cube")
     replay.add_argument(

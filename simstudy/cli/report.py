@@ -14,7 +14,10 @@ from simstudy.report.write import write_report
 
 def main(arguments: Namespace) -> None:
     with reading_here():
-        path = write_report(open_cube(arguments.cube), arguments.out or beside(arguments.cube))
+        cube, out = open_cube(arguments.cube), arguments.out or beside(arguments.cube)
+        path = write_report(
+            cube, out, measures=arguments.measures and arguments.measures.split(",")
+        )
     print(f"Report: {path}")
 
 

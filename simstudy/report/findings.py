@@ -144,8 +144,9 @@ def _grid_end(summary: xr.Dataset) -> Iterator[Finding]:
     else:
         text = (
             f"{int(at_end.sum()):,} of {total:,} choices of mu were at the end of the grid "
-            f"({listed(listing)}). With p < n the default grid ends at least squares, so that is "
-            "harmless; otherwise a longer grid (a smaller min_ratio) may change the results."
+            f"({listed(listing)}). That is harmless for a default grid with p < n, which ends at "
+            "least squares. Otherwise a longer `grid`, or a smaller `min_ratio`, may change the "
+            "results."
         )
     yield "Tuning.", text
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TextIO
 import numpy as np
 import xarray as xr
 
+from simstudy.errors import InputError
 from simstudy.measures import available, summarize
 from simstudy.measures.definitions import MEASURES
 from simstudy.plot.labels import labels_of, word
@@ -96,7 +97,8 @@ class MainTable:
                     self.columns.append(Column(name, own, arrays, count))
         self.columns.sort(key=lambda column: column.measure not in MAIN)
         # A number for the whole fit must not make rows of coefficients that a cell lacks.
-        guides = [each for each in self.columns if each.measure in MAIN] or self.columns
+        by_coef = [each for each in self.columns if "coef" in summary[each.measure].dims]
+        guides = [each for each in by_coef if each.measure in MAIN] or by_coef or self.columns
         self._most = np.max([each.replicates for each in guides], axis=0)
         self._filled = np.flatnonzero(self._most)
         self.uneven = bool((self._most[self._filled] != self._most.max()).any())
@@ -144,10 +146,16 @@ class MainTable:
         )
 
 
-def write_latex(cube: xr.Dataset, file: TextIO) -> None:
+def write_latex(cube: xr.Dataset, file: TextIO, chosen: list[str]) -> None:
     """A `tabular`, or a `longtable` if it would not fit a page, to be `\\input`."""
-    measures = [*main_measures(cube), *further_measures(cube)]
-    table, tally = MainTable(summarize(cube, measures), measures), Tally.of(cube)
+    measures = chosen or [*main_measures(cube), *further_measures(cube)]
+    summary = summarize(cube, measures)
+    for name in measures:
+        if f"{name}_mcse" not in summary or "quantile" in summary[name].dims:
+            raise InputError(f"{name} is not one number with an error; the CSV has it", "measures")
+    table, tally = MainTable(summary, measures), Tally.of(cube)
+    if chosen:
+        table.columns.sort(key=lambda column: chosen.index(column.measure))
     long, labels = len(table) > _ROWS_ON_A_PAGE, len(table.labels)
     form = "longtable" if long else "tabular"
     file.write(f"% Needs \\usepackage{{booktabs{', longtable' * long}}}.\n")

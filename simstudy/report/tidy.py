@@ -21,9 +21,9 @@ _FIELDS = {
 _ROWS_AT_ONCE = 50_000
 
 
-def write_csv(cube: xr.Dataset, file: TextIO) -> None:
+def write_csv(cube: xr.Dataset, file: TextIO, chosen: list[str]) -> None:
     """A measure that rests on no replicate, as in a skipped cell, has no row."""
-    measures = available(cube)
+    measures = chosen or available(cube)
     summary = summarize(cube, measures)
     inner = [dim for dim in (*INNER, "quantile") if dim in summary.coords]
     dims = [*grid_of(cube), *inner]

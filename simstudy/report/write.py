@@ -1,5 +1,6 @@
 """A cube's report, in the format that the file's suffix names."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,26 +12,32 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def write_report(cube: "xr.Dataset", out: Location, *, command: str = "") -> Path:
+def write_report(
+    cube: "xr.Dataset", out: Location, *, measures: Sequence[str] | None = None, command: str = ""
+) -> Path:
     """Write the report (.html), every measure (.csv) or the table of main measures (.tex).
 
-    `cube` may be any selection. `command` is shown as the way to run the study again.
+    `cube` may be any selection. `measures` chooses those of a table, in order. `command` is shown
+    as the way to run the study again.
     """
     suffix = Path(out).suffix.lower()
     if suffix not in (".html", ".htm", ".csv", ".tex"):
         raise InputError(f"{out} names no format; end it in .html, .csv or .tex")
+    if measures and suffix not in (".csv", ".tex"):
+        raise InputError("only a table's can be chosen; end --out in .csv or .tex", "measures")
+    chosen = [measures] if isinstance(measures, str) else list(measures or ())
     path = destination(out)
     # Each format imports its own libraries, which take longer than a small report does.
     if suffix == ".csv":
         from simstudy.report.tidy import write_csv
 
         with replacing(path) as file:
-            write_csv(cube, file)
+            write_csv(cube, file, chosen)
     elif suffix == ".tex":
         from simstudy.report.tables import write_latex
 
         with replacing(path) as file:
-            write_latex(cube, file)
+            write_latex(cube, file, chosen)
     else:
         from simstudy.report.sections import Report
 

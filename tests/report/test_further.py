@@ -50,3 +50,20 @@ def test_csv_latex_and_terminal(own, tmp_path):
     assert r"& n\_steps & weight" in latex
     assert r"$ of 300 & $7\;(0)$" in latex
     assert len(glance(own, 100).rows) == 3
+
+
+def test_a_tables_measures_can_be_chosen(own, tmp_path):
+    text = write_report(own, tmp_path / "a.tex", measures=["n_steps", "model_error"]).read_text()
+    header, *rows = (line for line in text.splitlines() if line.endswith("\\\\"))
+    assert header.endswith("estimator & n\\_steps & model\\_error \\\\")
+    assert len(rows) == own.model_error.size / own.sizes["replicate"]
+    with write_report(own, tmp_path / "a.csv", measures=["sd"]).open() as file:
+        assert {row["measure"] for row in csv.DictReader(file)} == {"sd"}
+    for name, measures, message in [
+        ("b.tex", ["bais"], "did you mean 'bias'"),
+        ("b.tex", ["estimate_quantile"], "the CSV has it"),
+        ("b.html", ["bias"], "only a table"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            write_report(own, tmp_path / name, measures=measures)
+        assert not (tmp_path / name).exists()

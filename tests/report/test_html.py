@@ -40,7 +40,7 @@ def test_the_largest_bias(cube, page):
 
 def test_the_least_normal_estimator(cube, page):
     def distance(x):
-        return kstest(x, "norm", (x.mean(), x.std(ddof=1))).statistic
+        return kstest((x - x.mean()) / x.std(ddof=1), "norm").statistic
 
     estimate = cube.estimate
     distances = estimate.reduce(lambda x, axis: np.apply_along_axis(distance, axis, x), "replicate")
