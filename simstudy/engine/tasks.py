@@ -72,6 +72,7 @@ class Receipt:
 
 
 def perform(task: Task) -> Receipt:
+    _keep_freed_memory()
     started, units = time.perf_counter(), 0
     left, parcels = task.stretches[::-1], list(task.parcels)
     with one_thread():
@@ -91,6 +92,15 @@ def perform(task: Task) -> Receipt:
     if task.target:
         tiles.write(*task.target, parcels)
     return Receipt(units, seconds, left[::-1], [] if task.target else parcels)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare each block its page faults, which cost a fifth of a small fit.
+
+    glibc hands freed memory back to the system unless it has once seen a larger piece freed.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 @cache
