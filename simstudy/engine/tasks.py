@@ -20,8 +20,8 @@ from simstudy.estimators.setting import Setting
 from simstudy.own.calls import messages
 from simstudy.study.cell import Cell
 
-# A block is as large as these allow: Python's share of the time falls with its size.
-BLOCK_NUMBERS = 1 << 21
+# Python's share of the time falls with a block's size, until the block outgrows the cache.
+BLOCK_NUMBERS = 1 << 20
 BLOCK_REPLICATES = 8192
 BLOCK_SECONDS = 0.1
 
