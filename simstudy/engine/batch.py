@@ -19,6 +19,7 @@ from pydantic import BeforeValidator, Field
 from simstudy.components import Count
 from simstudy.cube.store import CubeStore
 from simstudy.engine.cluster import Cluster
+from simstudy.engine.guard import ONE_THREAD
 from simstudy.engine.pool import Pool
 from simstudy.engine.progress import Progress
 from simstudy.errors import InputError, under, unknown
@@ -103,8 +104,6 @@ class Batch(Cluster):
 
     def job(self, scheduler: str, name: str, folder: Path) -> Any:
         """A job for `cores` workers of one thread. `folder` has the TLS files and gets the log."""
-        from simstudy.engine.processes import ONE_THREAD
-
         worker = [
             *("--protocol", "tls://", "--tls-key", str(folder / "key.pem")),
             *("--tls-ca-file", str(folder / "cert.pem"), "--tls-cert", str(folder / "cert.pem")),

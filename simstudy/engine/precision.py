@@ -11,7 +11,6 @@ from simstudy.study.cell import Cell
 from simstudy.study.study import Study
 
 FIRST = 1000
-Z = 1.959964
 
 
 def rounds(study: Study) -> Iterator[int]:
@@ -29,6 +28,7 @@ def precise(
     """The cells whose first `count` replicates suffice. An undefined measure asks for nothing."""
     from simstudy.cube.reader import as_stored
     from simstudy.measures import available, summarize
+    from simstudy.measures.bounds import Z
 
     layout: Layout = cube.layout
     results = as_stored(cube.address, hidden_outside(cells, layout)).isel(replicate=slice(count))
